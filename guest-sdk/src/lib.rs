@@ -1,0 +1,3 @@
+//! Write converters, formats and renderers for stevo.
+
+pub mod value;
