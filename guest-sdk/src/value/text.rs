@@ -43,9 +43,9 @@ pub fn parse_scalar(ty: &Type, text: &str, origin: Origin) -> Result<Value, Text
         Type::Int => int(trimmed).map(Value::Int),
         Type::Float => float(trimmed).map(Value::Float),
         Type::Bool => boolean(trimmed).map(Value::Bool),
-        Type::DateTime => DateTime::parse(trimmed).map(Value::DateTime).ok_or(TextError(
-            "a datetime is ISO 8601, year first: 2024-01-31 or 2024-01-31T09:30:00+01:00",
-        )),
+        Type::DateTime => DateTime::parse(trimmed)
+            .map(Value::DateTime)
+            .ok_or(TextError("a datetime is ISO 8601, year first: 2024-01-31 or 2024-01-31T09:30:00+01:00")),
         Type::TimeDelta => timedelta(trimmed, origin).map(Value::TimeDelta),
         _ => Err(TextError("only int, float, str, bool, datetime and timedelta are plain text")),
     }
