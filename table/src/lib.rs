@@ -1,0 +1,225 @@
+//! Streams CSV and TSV tables as people and spreadsheets save them.
+//!
+//! ```
+//! use stevo_table::{Hints, Table};
+//!
+//! let sheet = "Samples of May;\r\n\r\n name ;reads\r\nliver;12\r\n";
+//! let mut table = Table::open(sheet.as_bytes(), Hints::default())?;
+//! assert_eq!(table.columns(), ["name", "reads"]);
+//! let row = table.next().unwrap()?;
+//! assert_eq!((row.line, row.cells), (4, vec!["liver".to_owned(), "12".to_owned()]));
+//! # Ok::<(), stevo_table::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::{fmt, mem};
+
+pub use lines::{Line, Lines};
+use records::read_row;
+
+mod layout;
+mod lines;
+mod records;
+
+/// What the caller knows of a table.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hints<'a> {
+    /// The ASCII character between cells. By default it is found among comma, semicolon and tab.
+    pub delimiter: Option<u8>,
+    /// Names that the header may hold, in any letter case. A header that holds one is known at
+    /// once, so rows come as they arrive. Otherwise the first rows are read ahead to find it.
+    pub columns: &'a [String],
+}
+
+/// A row that is not blank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// The line on which it starts, from 1.
+    pub line: u64,
+    /// One cell for each column, as it was written but for its quotes.
+    pub cells: Vec<String>,
+}
+
+/// Why a table cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    /// The line at fault, from 1.
+    pub line: u64,
+    /// What is wrong there, and the way out.
+    pub cause: String,
+}
+
+impl Error {
+    fn new(line: u64, cause: impl Into<String>) -> Self {
+        Self { line, cause: cause.into() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.cause)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A table's columns, and an iterator over its rows that ends at the first error.
+///
+/// A file with nothing in it has no columns and no rows.
+pub struct Table<R> {
+    lines: Lines<R>,
+    delimiter: u8,
+    columns: Vec<String>,
+    /// For each cell of a row, whether it belongs to a column. The others must be empty.
+    kept: Vec<bool>,
+    header_line: Option<u64>,
+    tidy: bool,
+    failed: bool,
+}
+
+impl<R: Read> Table<R> {
+    /// Finds the delimiter and the header, passing over any title above it.
+    ///
+    /// # Errors
+    /// If the text cannot be read, could be split in two ways, or names a column twice.
+    pub fn open(reader: R, hints: Hints<'_>) -> Result<Self, Error> {
+        let mut lines = Lines::new(reader);
+        let layout = layout::find(&mut lines, hints)?;
+        let mut table = Self::new(lines, layout.delimiter);
+        while table.lines.next_if(|line| line.number < layout.header_line)?.is_some() {}
+        table.tidy = layout.header_line == 1;
+        if let Some(header) = table.next_filled_row()? {
+            table.name_columns(header)?;
+        }
+        Ok(table)
+    }
+
+    /// Opens a table that has no header, and whose columns are exactly those of `hints`.
+    ///
+    /// # Errors
+    /// If the text cannot be read, or a column is named twice.
+    pub fn open_without_header(reader: R, hints: Hints<'_>) -> Result<Self, Error> {
+        let mut lines = Lines::new(reader);
+        let delimiter = layout::find_without_header(&mut lines, hints)?;
+        let mut table = Self::new(lines, delimiter);
+        table.name_columns(Row { line: 1, cells: hints.columns.to_vec() })?;
+        table.header_line = None;
+        Ok(table)
+    }
+
+    fn new(lines: Lines<R>, delimiter: u8) -> Self {
+        let (columns, kept) = Default::default();
+        Self { lines, delimiter, columns, kept, header_line: None, tidy: true, failed: false }
+    }
+
+    /// The header's names, without their padding.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// The character between cells.
+    pub fn delimiter(&self) -> u8 {
+        self.delimiter
+    }
+
+    /// Whether all that was read so far is a header and rows, in [plain](Lines::is_plain) text,
+    /// with no title, padding, blank row or empty column to pass over.
+    pub fn is_tidy(&self) -> bool {
+        self.tidy && self.lines.is_plain()
+    }
+
+    fn name_columns(&mut self, header: Row) -> Result<(), Error> {
+        let names: Vec<_> = header.cells[..header.extent()].iter().map(|name| name.trim()).collect();
+        // One column with no name is an index, as pandas and R write it. Several are margins.
+        let has_index = names.iter().filter(|name| name.is_empty()).count() == 1;
+        self.kept = names.iter().map(|name| has_index || !name.is_empty()).collect();
+        self.columns =
+            names.iter().zip(&self.kept).filter(|(_, kept)| **kept).map(|(&name, _)| name.into()).collect();
+        self.tidy &= self.columns == header.cells;
+        self.header_line = Some(header.line);
+        let mut seen = HashSet::new();
+        match self.columns.iter().find(|&name| !seen.insert(name)) {
+            Some(name) => {
+                Err(Error::new(header.line, format!("two columns are called `{name}`; rename one")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn next_filled_row(&mut self) -> Result<Option<Row>, Error> {
+        while let Some(row) = read_row(&mut self.lines, self.delimiter)? {
+            if row.extent() > 0 {
+                return Ok(Some(row));
+            }
+            self.tidy = false;
+        }
+        Ok(None)
+    }
+
+    fn fit(&mut self, mut row: Row) -> Result<Row, Error> {
+        let width = self.kept.len();
+        if !row.fits(width) {
+            return Err(self.ragged(&row));
+        }
+        if row.cells.len() != self.columns.len() {
+            self.tidy = false;
+            let cells = mem::take(&mut row.cells).into_iter().zip(&self.kept);
+            for (position, (cell, &kept)) in (1..).zip(cells) {
+                if kept {
+                    row.cells.push(cell);
+                } else if !is_blank(&cell) {
+                    return Err(Error::new(row.line, format!("column {position} has a value but no name")));
+                }
+            }
+        }
+        if self.header_line.is_some() && width > 1 && row.cells == self.columns {
+            return Err(Error::new(row.line, "the header is repeated here; remove this line"));
+        }
+        Ok(row)
+    }
+
+    fn ragged(&self, row: &Row) -> Error {
+        let width = self.kept.len();
+        let (found, advice) = match row.extent() {
+            found if found > width => (found, "put a cell that holds the delimiter in double quotes"),
+            _ => (row.cells.len(), "an empty cell still needs its delimiter"),
+        };
+        let cells = if found == 1 { "cell" } else { "cells" };
+        let header = self.header_line.map_or("given".to_owned(), |line| format!("on line {line}"));
+        Error::new(
+            row.line,
+            format!("this row has {found} {cells}, but the header {header} has {width}; {advice}"),
+        )
+    }
+}
+
+impl<R: Read> Iterator for Table<R> {
+    type Item = Result<Row, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.failed {
+            return None;
+        }
+        let row = self.next_filled_row().transpose()?.and_then(|row| self.fit(row));
+        self.failed = row.is_err();
+        Some(row)
+    }
+}
+
+impl Row {
+    /// How many cells there are, up to the last that is not blank.
+    fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |last| last + 1)
+    }
+
+    fn fits(&self, width: usize) -> bool {
+        (self.extent()..=self.cells.len()).contains(&width)
+    }
+}
+
+fn is_blank(text: &str) -> bool {
+    text.chars().all(char::is_whitespace)
+}

@@ -1,0 +1,135 @@
+use std::io::{self, Read};
+
+use stevo_table::{Error, Hints, Table};
+
+/// The header and the rows, as `a|b / 1|2`.
+fn read(bytes: impl AsRef<[u8]>, names: &[&str]) -> Result<String, Error> {
+    let columns: Vec<_> = names.iter().map(|&name| name.to_owned()).collect();
+    show(Table::open(bytes.as_ref(), Hints { delimiter: None, columns: &columns })?)
+}
+
+fn show(table: Table<impl Read>) -> Result<String, Error> {
+    let mut rows = vec![table.columns().join("|")];
+    for row in table {
+        rows.push(row?.cells.join("|"));
+    }
+    Ok(rows.join(" / "))
+}
+
+#[test]
+fn a_table_reads_the_same_however_it_was_saved() {
+    let utf16 = "\u{feff}name\tn\r\nliver\t1\r\nlung\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    let utf16: Vec<_> = utf16.collect();
+    let texts = [
+        "name,n\nliver,1\nlung,2",
+        "\u{feff}name,n\r\nliver,1\r\nlung,2\r\n",
+        "name,n\rliver,1\rlung,2\r",
+        "name;n\nliver;1\nlung;2\n",
+        "sep=|\nname|n\nliver|1\nlung|2\n",
+        "\n\nname,n\n\nliver,1\n,\n  \nlung,2\n,,\n",
+        "Samples of May\nname,n\nliver,1\nlung,2\n",
+        "Samples;;\nname;n;\nliver;1;\nlung;2;\n",
+        "Samples, May\nSecond batch\n\nname;n\nliver;1\nlung;2\n",
+        "# by hand, in May\nname,n\nliver,1\nlung,2\n",
+        " name , n \nliver,1\nlung,2\n",
+        ",,name,n,,\n,,liver,1,,\n,,lung,2\n",
+        "\"name\", \"n\"\n\"liver\", \"1\"\n\"lung\" ,\"2\"\n",
+    ];
+    for bytes in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+        for names in [&[][..], &["NAME", "absent"]] {
+            let found = read(bytes, names);
+            assert_eq!(found.as_deref(), Ok("name|n / liver|1 / lung|2"), "{}", bytes.escape_ascii());
+        }
+    }
+}
+
+#[test]
+fn cells_are_kept_as_written() {
+    for (text, expected) in [
+        ("a,b\n\"x,\"\"y\"\"\r\nz\", 007 \n", "a|b / x,\"y\"\r\nz| 007 "),
+        ("a;b\n1,5;2,5\n", "a|b / 1,5|2,5"),
+        ("a,b\n5\" disk,\n", "a|b / 5\" disk|"),
+        ("a\tb, c\n\"Big\" Joe\t1,2\n", "a|b, c / \"Big\" Joe|1,2"),
+        (",a\n0,x\n", "|a / 0|x"),
+        ("#chrom\tstart\nchr1\t5\n", "#chrom|start / chr1|5"),
+        ("# of reads,name\n5,x\n", "# of reads|name / 5|x"),
+        ("gene list\nA\nB;C\nD\n", "gene list / A / B;C / D"),
+        ("a,b\n", "a|b"),
+        ("", ""),
+    ] {
+        assert_eq!(read(text, &[]).as_deref(), Ok(expected), "{text:?}");
+    }
+}
+
+#[test]
+fn a_fault_names_its_line_and_cause() {
+    for (bytes, line, cause) in [
+        (&b"a,b\n1,2\n\n1,2,3\n"[..], 4, "has 3 cells, but the header on line 1 has 2"),
+        (b"a,b\r\n1,2\r\n1\r\n", 3, "has 1 cell,"),
+        (b"a,b\nx,1,2\ny,3,4\n", 2, "has 3 cells"),
+        (b"name\nalice\nbob\nsmith, john\n", 4, "has 2 cells"),
+        (b"a,b\n1,\"2\n3,4\n", 2, "never closed"),
+        (b"a,b\n1,\"2\n3,\"4\"\n", 2, "never closed"),
+        (b"a,b\n\"1\"x,2\n", 2, "follows a closing quote"),
+        (b"a,b, a\n1,2,3\n", 1, "two columns are called `a`"),
+        (b"a,b\n1,2\na,b\n", 3, "header is repeated"),
+        (b"a,,,b\n1,2,,3\n", 2, "column 2 has a value but no name"),
+        (b"a,b\ncaf\xe9,2\n", 2, "not UTF-8"),
+        (b"PK\x03\x04\x00\x00", 1, "binary"),
+        (b"a;b,c\n1;2,3\n", 1, "both split"),
+        (b"genes\nA;B\nC;D\n", 1, "a single column"),
+    ] {
+        let error = read(bytes, &[]).unwrap_err();
+        assert!(error.line == line && error.cause.contains(cause), "{}: {error}", bytes.escape_ascii());
+    }
+}
+
+#[test]
+fn names_settle_what_shape_cannot() {
+    assert_eq!(read("a;b,c\n1;2,3\n", &["a"]).unwrap(), "a|b,c / 1|2,3");
+    assert_eq!(read("genes\nA;B\nC;D\n", &["genes"]).unwrap(), "genes / A;B / C;D");
+}
+
+#[test]
+fn data_that_spells_a_name_is_not_the_header() {
+    assert_eq!(read("wrod,n\nthe,1\nword,2\n", &["word"]).unwrap(), "wrod|n / the|1 / word|2");
+}
+
+#[test]
+fn a_row_comes_before_the_next_is_read() {
+    struct Stalled;
+    impl Read for Stalled {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            panic!("read past the first row")
+        }
+    }
+    let pipe = b"A title\nname,n\r\nliver,1\r\n".chain(Stalled);
+    let mut table = Table::open(pipe, Hints { delimiter: None, columns: &["name".to_owned()] }).unwrap();
+    assert_eq!(table.next().unwrap().unwrap().cells, ["liver", "1"]);
+}
+
+#[test]
+fn an_endless_line_is_refused() {
+    let error = Table::open(io::repeat(b'x'), Hints::default()).err().unwrap();
+    assert_eq!(error.to_string(), "line 1: the line is longer than 16 MiB");
+}
+
+#[test]
+fn a_table_without_a_header_keeps_its_first_row() {
+    let hints = Hints { delimiter: None, columns: &["a".to_owned(), "b".to_owned()] };
+    let table = Table::open_without_header(&b"a;b\n3;4\n"[..], hints).unwrap();
+    assert_eq!(show(table).unwrap(), "a|b / a|b / 3|4");
+}
+
+#[test]
+fn only_a_table_that_needs_no_mending_is_tidy() {
+    let is_tidy = |text: &str| {
+        let mut table = Table::open(text.as_bytes(), Hints::default()).unwrap();
+        table.by_ref().for_each(drop);
+        table.is_tidy()
+    };
+    assert!(is_tidy("a,b\n\"1\",2\n"));
+    for text in ["\u{feff}a,b\n", "a,b\r\n", "a,b", "a, b\n", "a,b\n\n1,2\n", "a,b\n1,2,\n", "sep=,\na,b\n"] {
+        assert!(!is_tidy(text), "{text:?}");
+    }
+}
