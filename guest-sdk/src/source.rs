@@ -8,7 +8,7 @@ use crate::guest::host::Source as Handle;
 use native::Handle;
 
 /// Enough that calls to the host cost little, and small enough to stay in the processor's cache.
-const CHUNK_BYTES: u32 = 128 * 1024;
+const CHUNK_BYTES: u32 = 256 * 1024;
 
 /// A read-only file or folder. A file is buffered, and is read in constant memory.
 #[derive(Debug)]
