@@ -66,7 +66,7 @@ fn delimiters(lines: &mut Lines<impl Read>, hints: Hints<'_>) -> Result<Vec<u8>,
 /// The sample's rows that are not blank, as far as they can be read.
 fn rows(sample: &[Line], delimiter: u8) -> Vec<Row> {
     let mut lines = sample.iter().cloned().map(Ok);
-    iter::from_fn(|| read_row(&mut lines, delimiter).ok()?).filter(|row| row.extent() > 0).collect()
+    iter::from_fn(|| read_row(&mut lines, delimiter, false).ok()?).filter(|row| row.extent() > 0).collect()
 }
 
 /// Takes the sample's last line for the header, if it holds any of `names`.

@@ -72,6 +72,8 @@ impl std::error::Error for Error {}
 pub struct Table<R> {
     lines: Lines<R>,
     delimiter: u8,
+    /// Whether the header is typed as `a, b, c`, and so the rows are too.
+    is_spaced: bool,
     columns: Vec<String>,
     /// For each cell of a row, whether it belongs to a column. The others must be empty.
     kept: Vec<bool>,
@@ -112,7 +114,16 @@ impl<R: Read> Table<R> {
 
     fn new(lines: Lines<R>, delimiter: u8) -> Self {
         let (columns, kept) = Default::default();
-        Self { lines, delimiter, columns, kept, header_line: None, tidy: true, failed: false }
+        Self {
+            lines,
+            delimiter,
+            is_spaced: false,
+            columns,
+            kept,
+            header_line: None,
+            tidy: true,
+            failed: false,
+        }
     }
 
     /// The header's names, without their padding.
@@ -139,6 +150,8 @@ impl<R: Read> Table<R> {
         self.columns =
             names.iter().zip(&self.kept).filter(|(_, kept)| **kept).map(|(&name, _)| name.into()).collect();
         self.tidy &= self.columns == header.cells;
+        self.is_spaced =
+            names.len() > 1 && header.cells[1..names.len()].iter().all(|name| name.starts_with(' '));
         self.header_line = Some(header.line);
         let mut seen = HashSet::new();
         match self.columns.iter().find(|&name| !seen.insert(name)) {
@@ -150,7 +163,7 @@ impl<R: Read> Table<R> {
     }
 
     fn next_filled_row(&mut self) -> Result<Option<Row>, Error> {
-        while let Some(row) = read_row(&mut self.lines, self.delimiter)? {
+        while let Some(row) = read_row(&mut self.lines, self.delimiter, self.is_spaced)? {
             if row.extent() > 0 {
                 return Ok(Some(row));
             }

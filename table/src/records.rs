@@ -8,10 +8,12 @@ use crate::{Error, Row};
 
 const LINE_END: [char; 2] = ['\r', '\n'];
 
-/// Reads one row, which takes several lines if a quoted cell does.
+/// Reads one row, which takes several lines if a quoted cell does. If `is_spaced`, the spaces
+/// after a delimiter are part of it.
 pub(crate) fn read_row(
     lines: &mut impl Iterator<Item = Result<Line, Error>>,
     delimiter: u8,
+    is_spaced: bool,
 ) -> Result<Option<Row>, Error> {
     let Some(mut line) = lines.next().transpose()? else { return Ok(None) };
     let delimiter = char::from(delimiter);
@@ -31,6 +33,9 @@ pub(crate) fn read_row(
             return Ok(Some(row));
         }
         at = end + delimiter.len_utf8();
+        if is_spaced {
+            at = line.text.len() - line.text[at..].trim_start_matches(' ').len();
+        }
     }
 }
 

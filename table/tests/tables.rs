@@ -31,6 +31,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "Samples;;\nname;n;\nliver;1;\nlung;2;\n",
         "Samples, May\nSecond batch\n\nname;n\nliver;1\nlung;2\n",
         "# by hand, in May\nname,n\nliver,1\nlung,2\n",
+        "name, n\nliver, 1\nlung,  2\n",
         " name , n \nliver,1\nlung,2\n",
         ",,name,n,,\n,,liver,1,,\n,,lung,2\n",
         "\"name\", \"n\"\n\"liver\", \"1\"\n\"lung\" ,\"2\"\n",
