@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use stevo_plugin::value::{MAX_DEPTH, Map, Origin, Type, Value, parse_scalar};
+use stevo_plugin::value::{MAX_DEPTH, Origin, Type, Value, parse_scalar};
 use stevo_plugin::{Entry, Error, Field, Result};
+
+use crate::float;
 
 /// The text of a document in UTF-8, or in UTF-16 with a byte order mark.
 ///
@@ -27,9 +29,29 @@ pub fn text(document: &[u8]) -> Result<Cow<'_, str>> {
     }
 }
 
-/// The entries as one map, in their order.
-pub fn results(entries: &[Entry]) -> Map {
-    entries.iter().map(|entry| (entry.name.clone(), entry.value.clone())).collect()
+/// An entry's value as a text format writes it in a result. A declared float that is not finite
+/// becomes its name, which reads back as that float. One inside a `dict` would not, so it stays.
+pub fn result(entry: &Entry) -> Value {
+    fn name_non_finite(value: &mut Value) {
+        match value {
+            Value::Float(number) if !number.is_finite() => {
+                *value = Value::Str(float::non_finite(*number).into())
+            }
+            Value::List(items) => items.iter_mut().for_each(name_non_finite),
+            Value::Map(map) => map.values_mut().for_each(name_non_finite),
+            _ => {}
+        }
+    }
+    let mut value = entry.value.clone();
+    if *entry.ty.innermost() == Type::Float {
+        name_non_finite(&mut value);
+    }
+    value
+}
+
+/// Each entry's [`result`], as one map in their order.
+pub fn results(entries: &[Entry]) -> Value {
+    Value::Map(entries.iter().map(|entry| (entry.name.clone(), result(entry))).collect())
 }
 
 /// What is wrong at a byte offset of some text.
@@ -56,10 +78,15 @@ impl Fault {
         Err(Self::new(offset, format_args!("lists and maps may nest {MAX_DEPTH} deep at most")))
     }
 
+    /// Mends an offset that a parser gave in characters of `text`.
+    pub fn counted_in_chars(self, text: &str) -> Self {
+        Self { offset: text.chars().take(self.offset).map(char::len_utf8).sum(), ..self }
+    }
+
     /// The message, with the line and column in `text`, which starts on `first_line`.
-    pub fn locate(self, text: &str, first_line: usize) -> Error {
+    pub fn locate(self, text: &str, first_line: u64) -> Error {
         let before = &text[..text.floor_char_boundary(self.offset)];
-        let line = first_line + before.matches('\n').count();
+        let line = first_line + before.matches('\n').count() as u64;
         let column = 1 + before.chars().rev().take_while(|&c| c != '\n').count();
         format!("line {line}, column {column}: {}", self.cause).into()
     }

@@ -2,7 +2,7 @@
 
 use common::document::{self, Readings};
 use common::json::{self, Style};
-use stevo_plugin::value::{Map, Value};
+use stevo_plugin::value::Map;
 use stevo_plugin::{Entry, Field, Format, Purpose, Result};
 
 #[cfg(test)]
@@ -18,7 +18,7 @@ impl Format for Json {
         match purpose {
             Purpose::Metadata => json::write(&mut text, &common::cluster::document(entries)?, Style::Go),
             Purpose::Results => {
-                json::write(&mut text, &Value::Map(document::results(entries)), Style::Spaced);
+                json::write(&mut text, &document::results(entries), Style::Spaced);
                 text.push('\n');
             }
         }
