@@ -4,9 +4,13 @@ use std::io::BufRead;
 
 use serde::Serialize;
 use stevo_plugin::Result;
+use wide::{u8x16, u16x8};
 
 /// Qualities are Phred scores, written as the character this far into ASCII.
 const PHRED_ZERO: u8 = b'!';
+
+/// A line is summed in runs so short that no sum of scores passes 16 bits.
+const RUN_BYTES: usize = 512;
 
 /// The means and fractions are null for a file with no reads or no bases.
 #[derive(Debug, PartialEq, Serialize)]
@@ -88,16 +92,36 @@ impl Tally {
                 return Err("a line that starts with `+` follows the bases");
             }
             Line::Name | Line::Plus => {}
-            Line::Bases => self.gc_bases += sum(text, |base| u8::from(matches!(base | 0x20, b'g' | b'c'))),
-            Line::Qualities => {
-                if sum(text, |code| u8::from(!code.is_ascii_graphic())) > 0 {
-                    return Err("a quality is a character from `!` to `~`");
-                }
-                self.quality_sum += sum(text, |code| code - PHRED_ZERO);
-                self.q30_bases += sum(text, |code| u8::from(code >= PHRED_ZERO + 30));
-            }
+            Line::Bases => text.chunks(RUN_BYTES).for_each(|run| self.add_bases(run)),
+            Line::Qualities => text.chunks(RUN_BYTES).try_for_each(|run| self.add_qualities(run))?,
         }
         self.line_length += text.len() as u64;
+        Ok(())
+    }
+
+    fn add_bases(&mut self, run: &[u8]) {
+        let mut gc = u8x16::ZERO;
+        for_each_vector(run, b'N', |bases| {
+            // `C` and `G` differ in one bit, as do the two cases. A match is all ones, or -1.
+            gc -= (bases | u8x16::splat(0x24)).simd_eq(u8x16::splat(b'g'));
+        });
+        self.gc_bases += total(widen(gc));
+    }
+
+    fn add_qualities(&mut self, run: &[u8]) -> Outcome {
+        let (mut sum, mut q30, mut highest) = (u16x8::ZERO, u8x16::ZERO, u8x16::ZERO);
+        for_each_vector(run, PHRED_ZERO, |codes| {
+            // A code that is too low wraps round to a score that is too high.
+            let scores = codes - u8x16::splat(PHRED_ZERO);
+            sum += widen(scores);
+            q30 -= scores.max(u8x16::splat(30)).simd_eq(scores);
+            highest = highest.max(scores);
+        });
+        if highest.saturating_sub(u8x16::splat(b'~' - PHRED_ZERO)) != u8x16::ZERO {
+            return Err("a quality is a character from `!` to `~`");
+        }
+        self.quality_sum += total(sum);
+        self.q30_bases += total(widen(q30));
         Ok(())
     }
 
@@ -149,8 +173,39 @@ impl Tally {
     }
 }
 
-/// Sums blocks that are short enough for 16 bits, which lets the compiler use vector instructions.
-fn sum(text: &[u8], score: impl Fn(u8) -> u8) -> u64 {
-    let block_sum = |block: &[u8]| block.iter().map(|&byte| u16::from(score(byte))).sum::<u16>();
-    text.chunks(256).map(|block| u64::from(block_sum(block))).sum()
+/// Visits all of `run` in vectors, which are filled up with `padding`.
+///
+/// The sandbox checks its deadline on every turn of a loop, so each turn takes several vectors, and
+/// no loop goes byte by byte.
+#[inline(always)]
+fn for_each_vector(run: &[u8], padding: u8, mut visit: impl FnMut(u8x16)) {
+    let (vectors, rest) = run.as_chunks::<16>();
+    let (fours, others) = vectors.as_chunks::<4>();
+    for four in fours {
+        four.iter().for_each(|&vector| visit(vector.into()));
+    }
+    for index in 0..3 {
+        if let Some(&vector) = others.get(index) {
+            visit(vector.into());
+        }
+    }
+    if let Some(&last) = run.last_chunk::<16>() {
+        // The last 16 bytes, less those that were visited.
+        let is_new = u8x16::from(std::array::from_fn(|lane| 16 - lane as u8));
+        let is_new = is_new.min(u8x16::splat(rest.len() as u8)).simd_eq(is_new);
+        visit((u8x16::from(last) & is_new) | (u8x16::splat(padding) & !is_new));
+    } else {
+        let mut short = [padding; 16];
+        short[..run.len()].copy_from_slice(run);
+        visit(short.into());
+    }
+}
+
+/// Adds the lanes in pairs.
+fn widen(bytes: u8x16) -> u16x8 {
+    u16x8::from_u8x16_low(bytes) + u16x8::from_u8x16_high(bytes)
+}
+
+fn total(lanes: u16x8) -> u64 {
+    lanes.to_array().into_iter().sum::<u16>().into()
 }

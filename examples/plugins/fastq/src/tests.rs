@@ -38,3 +38,13 @@ fn a_damaged_file_is_refused_by_line() {
         assert!(error.starts_with(message), "{error}");
     }
 }
+
+#[test]
+fn every_base_counts_once_whatever_the_reads_length() {
+    for length in (1..200).chain([512, 513, 70_000]) {
+        let text = format!("@read\n{}\n+\n{}\n", "G".repeat(length), "~".repeat(length));
+        let summary = Summary::of(text.as_bytes()).unwrap();
+        let figures = [summary.gc_fraction, summary.q30_fraction, summary.mean_quality];
+        assert_eq!(figures, [Some(1.0), Some(1.0), Some(93.0)], "{length}");
+    }
+}
