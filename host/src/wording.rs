@@ -1,0 +1,85 @@
+//! Small pieces of messages.
+
+const MOST_LISTED: usize = 20;
+const MOST_QUOTED_CHARS: usize = 80;
+
+/// The known name that `unknown` is most likely a slip for.
+pub(crate) fn closest<S: AsRef<str>>(unknown: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+    let unknown = shortened(unknown).to_lowercase();
+    known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&unknown, &name.as_ref().to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+/// A hint for an unknown name: the nearest known one, or else all of them.
+pub(crate) fn suggest<S: AsRef<str>>(unknown: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known: Vec<S> = known.into_iter().collect();
+    match closest(unknown, &known) {
+        Some(name) => format!("did you mean `{}`?", name.as_ref()),
+        None if known.is_empty() => "there are none to choose from".to_owned(),
+        None => format!("choose from {}", listed(&known)),
+    }
+}
+
+/// `` `a`, `b` and 7 more ``.
+pub(crate) fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(MOST_LISTED).map(|name| format!("`{}`", name.as_ref())).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// Someone else's text, cut short and in quotes, with control characters escaped.
+pub(crate) fn quoted(text: &str) -> String {
+    let shown = shortened(text);
+    let escaped = format!("{shown:?}");
+    if shown.len() < text.len() { escaped + "…" } else { escaped }
+}
+
+fn shortened(text: &str) -> &str {
+    text.char_indices().nth(MOST_QUOTED_CHARS).map_or(text, |(end, _)| &text[..end])
+}
+
+/// A size in Kubernetes units, such as `16Mi`.
+pub(crate) fn size(bytes: u64) -> String {
+    [("Gi", 30), ("Mi", 20), ("Ki", 10)]
+        .iter()
+        .find(|(_, shift)| bytes > 0 && bytes.trailing_zeros() >= *shift)
+        .map_or_else(|| format!("{bytes} bytes"), |(unit, shift)| format!("{}{unit}", bytes >> shift))
+}
+
+/// A length of time as `1h30m0s`.
+pub(crate) fn duration(time: std::time::Duration) -> String {
+    stevo_plugin::value::TimeDelta { micros: time.as_micros().try_into().unwrap_or(i64::MAX) }.to_go_string()
+}
+
+/// Someone else's text without the control characters that a terminal would obey.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}
+
+/// The end of a stream of bytes, in constant memory.
+#[derive(Default)]
+pub(crate) struct Tail(Vec<u8>);
+
+impl Tail {
+    const BYTES: usize = 2048;
+    const LINES: usize = 15;
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend(&bytes[bytes.len().saturating_sub(Self::BYTES)..]);
+        self.0.drain(..self.0.len().saturating_sub(Self::BYTES));
+    }
+
+    /// Its last lines, fit to show.
+    pub fn text(&self) -> String {
+        let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&self.0)).to_string();
+        let lines: Vec<_> = text.split(['\n', '\r']).filter(|line| !line.is_empty()).collect();
+        printable(&lines[lines.len().saturating_sub(Self::LINES)..].join("\n"))
+    }
+}
