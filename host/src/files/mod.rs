@@ -1,0 +1,15 @@
+//! Files and folders: reading them as trees, hashing them, and writing them safely.
+
+pub(crate) mod archive;
+mod digest;
+mod stamp;
+mod tree;
+mod write;
+
+pub(crate) use digest::{Digest, Digests};
+pub(crate) use stamp::Stamp;
+pub(crate) use tree::{Budget, DiskFile, Folder, Tree};
+pub(crate) use write::{
+    Access, clear_folder, copy_file, make_folder, private_folder, read_json, remove, rename_new,
+    write_atomic, write_file, write_json, write_tree,
+};

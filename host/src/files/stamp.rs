@@ -1,0 +1,44 @@
+//! What the file system says of a file, which changes whenever its content does.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+/// No program can set `changed`, so an edit that keeps size and mtime still shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub device: u64,
+    pub inode: u64,
+    pub size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    pub fn modified(&self) -> SystemTime {
+        time(self.modified)
+    }
+
+    /// Whether the file system's clock has ticked since the last change. Until it has, another
+    /// edit could leave the stamp as it is.
+    pub fn is_settled(&self) -> bool {
+        let tick = Duration::from_millis(if self.changed.1 == 0 { 2000 } else { 20 });
+        time(self.changed).elapsed().is_ok_and(|age| age > tick)
+    }
+}
+
+fn time((seconds, nanos): (i64, i64)) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().unwrap_or(0), nanos.try_into().unwrap_or(0))
+}

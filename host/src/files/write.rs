@@ -1,0 +1,164 @@
+//! Writing, moving and removing, so that no reader meets half a file.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{DiskFile, Tree};
+use crate::error::{OnPath, Result};
+use crate::event::Cancel;
+
+/// How much is copied between looks at whether to stop.
+const STEP_BYTES: u64 = 64 << 20;
+
+/// Who may use what is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// The caller, as the umask says.
+    Caller,
+    /// Any user may read it, whatever the umask: a task need not run as the caller.
+    AnyReads,
+    AnyWrites,
+}
+
+impl Access {
+    pub fn mode(self, executable: bool) -> u32 {
+        let mode = if self == Self::AnyReads { 0o755 } else { 0o777 };
+        if executable { mode } else { mode & 0o666 }
+    }
+
+    fn create(self, path: &Path, executable: bool) -> io::Result<File> {
+        use std::os::unix::fs::OpenOptionsExt;
+        let file = File::options().write(true).create_new(true).mode(self.mode(executable)).open(path)?;
+        if self != Self::Caller {
+            file.set_permissions(Permissions::from_mode(self.mode(executable)))?;
+        }
+        Ok(file)
+    }
+}
+
+pub(crate) fn write_file(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    access.create(path, false).and_then(|mut file| file.write_all(bytes)).on_path("write", path)
+}
+
+pub(crate) fn make_folder(path: &Path, access: Access) -> Result<()> {
+    fs::create_dir(path).on_path("create", path)?;
+    if access != Access::Caller {
+        fs::set_permissions(path, Permissions::from_mode(access.mode(true))).on_path("create", path)?;
+    }
+    Ok(())
+}
+
+/// Makes a folder, and those above it, for the caller alone.
+pub(crate) fn private_folder(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).on_path("create", path)
+}
+
+/// Keeps the mtime, which tools compare to see whether an index is current. The kernel shares the
+/// blocks where the file system can.
+pub(crate) fn copy_file(from: &DiskFile, to: &Path, access: Access, cancel: &Cancel) -> Result<()> {
+    let source = File::open(&from.path).on_path("read", &from.path)?;
+    let mut target = access.create(to, from.is_executable()).on_path("write", to)?;
+    while io::copy(&mut (&source).take(STEP_BYTES), &mut target).on_path("write", to)? == STEP_BYTES {
+        cancel.check()?;
+    }
+    target.set_modified(from.stamp.modified()).on_path("write", to)
+}
+
+/// Writes `tree` at `path`, with `place` for each file that is on disk.
+pub(crate) fn write_tree(
+    tree: &Tree,
+    path: &Path,
+    access: Access,
+    place: &mut dyn FnMut(&DiskFile, &Path) -> Result<()>,
+) -> Result<()> {
+    match tree {
+        Tree::Bytes(bytes) => write_file(path, bytes, access),
+        Tree::File(file) => place(file, path),
+        Tree::Folder(folder) => {
+            make_folder(path, access)?;
+            folder
+                .entries
+                .iter()
+                .try_for_each(|(name, entry)| write_tree(entry, &path.join(name), access, place))
+        }
+    }
+}
+
+/// Replaces a private file in one step, and makes its folder if need be.
+pub(crate) fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = match tempfile::NamedTempFile::new_in(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            private_folder(folder)?;
+            tempfile::NamedTempFile::new_in(folder)
+        }
+        other => other,
+    }
+    .on_path("write", path)?;
+    file.as_file_mut().write_all(bytes).on_path("write", path)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error).on_path("write", path)
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_atomic(path, &serde_json::to_vec(value).on_path("write", path)?)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&fs::read(path).on_path("read", path)?).on_path("read", path)
+}
+
+/// Renames, but never over something.
+pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // NFS cannot promise it, so look first.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => match to.symlink_metadata() {
+            Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
+            Err(_) => fs::rename(from, to),
+        },
+        result => Ok(result?),
+    }
+}
+
+/// Removes whatever is at `path`, and follows no link.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let result = match fs::remove_file(path) {
+        Err(_) if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) => fs::remove_dir_all(path)
+            .or_else(|_| {
+                open_up(path);
+                fs::remove_dir_all(path)
+            }),
+        result => result,
+    };
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result.on_path("remove", path),
+    }
+}
+
+/// Undoes a task's `chmod -w` on folders that are the caller's.
+fn open_up(folder: &Path) {
+    let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            open_up(&entry.path());
+        }
+    }
+}
+
+/// Leaves an empty folder at `path`. One that is there is kept, since it may be mounted.
+pub(crate) fn clear_folder(path: &Path, access: Access) -> Result<()> {
+    let Ok(metadata) = path.metadata() else { return make_folder(path, access) };
+    if metadata.mode() & 0o7777 != access.mode(true) {
+        fs::set_permissions(path, Permissions::from_mode(access.mode(true))).on_path("clear", path)?;
+    }
+    path.read_dir()
+        .on_path("clear", path)?
+        .try_for_each(|entry| remove(&entry.on_path("clear", path)?.path()))
+}
