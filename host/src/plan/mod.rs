@@ -1,0 +1,111 @@
+//! What one call will run and stage, worked out with no engine.
+
+mod layout;
+pub(crate) mod quote;
+
+use std::collections::HashMap;
+
+pub(crate) use layout::{RemoteInput, is_file_name};
+use stevo_plugin::value::{Map, Type, Value};
+
+use crate::error::{Error, Result};
+use crate::event::Cancel;
+use crate::files::{Folder, Tree};
+use crate::plugin::{Piece, Purpose};
+use crate::{Inputs, Runner, Task};
+
+/// One call of a task, ready for any engine.
+pub struct Plan<'a> {
+    pub(crate) runner: &'a Runner,
+    values: Map,
+    /// Each input as it is staged.
+    pub(crate) staged: HashMap<String, Tree>,
+    /// Each input as the task sees it, in declared order.
+    pub(crate) seen: Vec<(Type, Value)>,
+    pub(crate) remote: Vec<RemoteInput>,
+    pub(crate) arguments: Vec<Vec<Piece>>,
+    argv: Vec<String>,
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(runner: &'a Runner, inputs: &Inputs, cancel: &Cancel) -> Result<Self> {
+        Self::of_values(runner, inputs.complete()?, cancel)
+    }
+
+    /// The same call, with its files listed again.
+    pub(crate) fn refreshed(&self, cancel: &Cancel) -> Result<Self> {
+        Self::of_values(self.runner, self.values.clone(), cancel)
+    }
+
+    fn of_values(runner: &'a Runner, values: Map, cancel: &Cancel) -> Result<Self> {
+        let task = runner.task();
+        let mut staged = HashMap::new();
+        let (mut seen, mut remote) = (Vec::new(), Vec::new());
+        for ((name, input), value) in task.inputs.iter().zip(values.values()) {
+            let (tree, ty, value) = layout::lay_out(runner, name, input, value, &mut remote, cancel)
+                .map_err(|error| error.about(format_args!("input `{name}`")))?;
+            staged.insert(name.clone(), tree);
+            seen.push((ty, value));
+        }
+        let template = runner.template(seen.iter().map(|(ty, _)| ty));
+        let rendered = runner.renderer().render(&template, seen.iter().map(|(_, value)| value), cancel)?;
+        let mut arguments = rendered.map_err(|problem| runner.template_error(problem))?;
+        arguments.iter_mut().flatten().for_each(|piece| trust_own_path(task, piece));
+        let argv = quote::join(task.entrypoint.as_deref().unwrap_or_default(), &arguments)
+            .map_err(|error| error.at(task.locate(&["command"])))?;
+        Ok(Self { runner, values, staged, seen, remote, arguments, argv })
+    }
+
+    /// The rendered `command` and `arguments`. If the image's own ENTRYPOINT turns out to make one
+    /// of them a script, the values in it are quoted again when it runs.
+    pub fn argv(&self) -> &[String] {
+        &self.argv
+    }
+
+    /// Every input's value, defaults included.
+    pub fn inputs(&self) -> &Map {
+        &self.values
+    }
+
+    /// The arguments, for an image with this ENTRYPOINT.
+    pub(crate) fn argv_after(&self, image_entrypoint: &[String]) -> Result<Vec<String>> {
+        if image_entrypoint.is_empty() || self.runner.task().entrypoint.is_some() {
+            return Ok(self.argv.clone());
+        }
+        quote::join(image_entrypoint, &self.arguments)
+            .map_err(|error| error.note(format!("the image's ENTRYPOINT is {image_entrypoint:?}")))
+    }
+
+    /// All that the input folder holds: the inputs, `inputs.pb` and the metadata document.
+    pub(crate) fn input_folder(&self) -> Result<Folder> {
+        let mut folder = Folder::default();
+        for (name, tree) in &self.staged {
+            folder.insert(name, tree.clone());
+        }
+        for format in self.runner.metadata_formats() {
+            let names = self.runner.task().inputs.keys();
+            let entries = names.zip(&self.seen).map(|(name, (ty, value))| (name, ty, value));
+            let document =
+                format.encode(entries, Purpose::Metadata).map_err(|error| error.about("the inputs"))?;
+            let name = format!("inputs.{}", format.extensions()[0]);
+            if self.staged.contains_key(&name) {
+                return Err(Error::request(format!("the input `{name}` has the metadata document's name")));
+            }
+            folder.insert(name, document);
+        }
+        Ok(folder)
+    }
+}
+
+/// The path of an input or output is the author's own text, so it may stand wherever theirs may.
+fn trust_own_path(task: &Task, piece: &mut Piece) {
+    let Piece::Value { name, text } = piece else { return };
+    let is_at = |folder: &str, path: &str| {
+        text.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')) == Some(path)
+    };
+    let is_own = is_at(&task.input_data_dir, name)
+        || task.outputs.get(name).is_some_and(|output| is_at(&task.output_data_dir, output.path(name)));
+    if is_own && quote::shell_quote(text) == **text {
+        *piece = Piece::Text(std::mem::take(text));
+    }
+}

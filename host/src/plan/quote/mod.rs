@@ -1,0 +1,66 @@
+//! Joins rendered pieces into arguments, so that every value stays text.
+//!
+//! The argument list is read as the programs in it will read it. A value in a shell script is
+//! quoted for its spot. Where no quoting is sure, a value passes only if it is harmless there.
+
+mod code;
+mod programs;
+mod shell;
+mod values;
+
+pub use values::shell_quote;
+use values::{Unit, Values, Word};
+
+use crate::error::{Error, Result};
+use crate::limits::{ARGUMENT_BYTES, COMMAND_BYTES};
+use crate::plugin::Piece;
+use crate::wording;
+
+/// The arguments as text. `entrypoint` is what will come before them, and is not in the result.
+pub(crate) fn join(entrypoint: &[String], arguments: &[Vec<Piece>]) -> Result<Vec<String>> {
+    let mut values = Values::default();
+    let mut words: Vec<Word> = entrypoint.iter().map(|text| text.chars().map(Unit::Char).collect()).collect();
+    let mut total = 0;
+    for pieces in arguments {
+        total += pieces.iter().map(size).sum::<usize>() + 1;
+        check_total(total)?;
+        words.push(values.word(pieces));
+    }
+    if !values.is_empty() {
+        programs::inspect(&words, &mut values, programs::Caller::Engine);
+    }
+
+    let mut argv = Vec::new();
+    for word in &words[entrypoint.len()..] {
+        argv.extend(values.spell(word)?);
+        check_total(argv.len())?;
+    }
+    check_total(argv.iter().map(|argument| argument.len() + 1).sum())?;
+    if argv.iter().any(|argument| argument.contains('\0')) {
+        return Err(Error::request("an argument would hold a NUL character").hint(FROM_FILE));
+    }
+    if argv.iter().any(|argument| argument.len() > ARGUMENT_BYTES) {
+        return Err(Error::request("an argument is longer than Linux's limit of 128Ki").hint(FROM_FILE));
+    }
+    Ok(argv)
+}
+
+const FROM_FILE: &str = "read the value from its file in the input folder instead";
+
+fn size(piece: &Piece) -> usize {
+    match piece {
+        Piece::Text(text) | Piece::Value { text, .. } | Piece::Quoted { text, .. } => text.len(),
+        Piece::Words { items, .. } => items.iter().map(|item| item.len() + 1).sum(),
+    }
+}
+
+fn check_total(bytes: usize) -> Result<()> {
+    if bytes <= COMMAND_BYTES {
+        return Ok(());
+    }
+    let limit = wording::size(COMMAND_BYTES as u64);
+    Err(Error::request(format!("the command is longer than the limit of {limit}")).hint(FROM_FILE))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,372 @@
+//! Finds the spot where each value stands in a shell script.
+//!
+//! This reads only as much of the language as that takes. Wherever shells differ, or this reader
+//! could be wrong, values are in doubt, and pass only if they are plain.
+
+mod expansion;
+
+use std::mem::take;
+
+use super::programs::{self, Caller, Language};
+use super::values::{Spot, Unit, Values, Word, is_plain};
+
+/// Of scripts within scripts, and of expansions within expansions.
+const MOST_NESTING: usize = 32;
+
+const KEYWORDS: [&str; 16] = [
+    "!", "{", "if", "then", "elif", "else", "while", "until", "do", "time", "fi", "done", "for", "case",
+    "esac", "function",
+];
+
+/// Quotes the values in a script of the task's own (`depth` 0). In a script that another program
+/// passes on, it refuses those that would need quoting.
+pub(super) fn scan(script: &[Unit], values: &mut Values, depth: usize) {
+    if depth > MOST_NESTING {
+        return values.require_plain(script, "a deeply nested script");
+    }
+    let mut scanner = Scanner {
+        units: script,
+        at: 0,
+        values,
+        depth,
+        nesting: 0,
+        doubt: None,
+        lost: false,
+        documents: Vec::new(),
+    };
+    scanner.commands(false);
+}
+
+struct Scanner<'a> {
+    units: &'a [Unit],
+    at: usize,
+    values: &'a mut Values,
+    depth: usize,
+    nesting: usize,
+    /// The construct that this is inside, if quoting is unsure there.
+    doubt: Option<&'static str>,
+    /// Whether shells disagree on how the rest of the script is read.
+    lost: bool,
+    /// Here-documents whose bodies start at the next line.
+    documents: Vec<HereDocument>,
+}
+
+struct HereDocument {
+    delimiter: String,
+    expands: bool,
+    strips_tabs: bool,
+    /// Set if the command, or one that it is piped to, runs its stdin.
+    language: Option<Language>,
+}
+
+/// The commands read since the last `;`, `&` or newline.
+#[derive(Default)]
+struct Pipeline {
+    /// Of the command being read, without its redirections.
+    words: Vec<Word>,
+    /// What flows into that command: here-strings, and the words of those before it.
+    upstream: Vec<Word>,
+    /// Whether the words are inside `[[ … ]]`.
+    in_test: bool,
+}
+
+impl Scanner<'_> {
+    fn peek(&self, ahead: usize) -> Option<char> {
+        match self.units.get(self.at + ahead)? {
+            Unit::Char(c) => Some(*c),
+            _ => None,
+        }
+    }
+
+    fn eat(&mut self, text: &str) -> bool {
+        let is_next = text.chars().enumerate().all(|(ahead, c)| self.peek(ahead) == Some(c));
+        self.at += if is_next { text.len() } else { 0 };
+        is_next
+    }
+
+    fn next(&mut self) -> Option<Unit> {
+        let unit = self.units.get(self.at).cloned();
+        self.at += usize::from(unit.is_some());
+        unit
+    }
+
+    /// Reads to the end, or to the `)` that closes a substitution.
+    fn commands(&mut self, in_substitution: bool) {
+        let mut pipeline = Pipeline::default();
+        let (mut open_groups, mut open_cases) = (0usize, 0usize);
+        while self.at < self.units.len() {
+            if self.eat(" ") || self.eat("\t") || self.eat("\\\n") {
+            } else if self.peek(0) == Some('#') {
+                let comment = self.line();
+                self.values.require_all(comment, "a comment", |text| !text.contains('\n'));
+                self.values.join_lists(comment);
+            } else if self.eat("\n") {
+                let continues = pipeline.words.is_empty();
+                self.end_command(&mut pipeline, continues);
+                self.here_documents();
+            } else if self.redirection(&mut pipeline) {
+            } else if self.eat("||") || self.eat(";") || self.eat("&") {
+                self.end_command(&mut pipeline, false);
+            } else if self.eat("|&") || self.eat("|") {
+                self.end_command(&mut pipeline, true);
+            } else if self.eat("((") {
+                self.arithmetic('(', ')', 2);
+            } else if self.eat("(") {
+                open_groups += 1;
+                self.end_command(&mut pipeline, true);
+            } else if self.eat(")") {
+                self.end_command(&mut pipeline, true);
+                if open_groups == 0 && open_cases == 0 && in_substitution {
+                    return;
+                }
+                open_groups = open_groups.saturating_sub(1);
+            } else {
+                let is_command = pipeline.words.iter().all(|word| is_assignment(&self.values.read(word)));
+                let start = self.at;
+                let word = self.word(is_command);
+                let text = self.values.read(&self.units[start..self.at]);
+                match text.as_str() {
+                    "case" if is_command => open_cases += 1,
+                    "esac" if is_command => open_cases = open_cases.saturating_sub(1),
+                    _ => {}
+                }
+                if !(is_command && KEYWORDS[..10].contains(&text.as_str())) {
+                    pipeline.words.push(word);
+                }
+            }
+        }
+        self.end_command(&mut pipeline, false);
+    }
+
+    /// Passes the rest of the line, up to its newline.
+    fn line<'a>(&mut self) -> &'a [Unit]
+    where
+        Self: 'a,
+    {
+        let rest = &self.units[self.at..];
+        let length = rest.iter().position(|unit| *unit == Unit::Char('\n')).unwrap_or(rest.len());
+        self.at += length;
+        &rest[..length]
+    }
+
+    fn redirection(&mut self, pipeline: &mut Pipeline) -> bool {
+        if self.at_process_substitution() {
+            return false;
+        }
+        let operators = ["<<<", "<<-", "<<", ">&", "<&", "&>>", "&>", ">>", ">|", "<>", "<", ">"];
+        let Some(operator) = operators.into_iter().find(|operator| self.eat(operator)) else { return false };
+        while self.eat(" ") || self.eat("\t") {}
+        let start = self.at;
+        let target = self.word(false);
+        match operator {
+            "<<<" | "<" => pipeline.upstream.push(target),
+            "<<" | "<<-" => {
+                self.values.require_plain(&target, "a here-document's delimiter");
+                self.lost |= target.iter().any(|unit| !matches!(unit, Unit::Char(_)));
+                let (delimiter, expands) = (self.values.read(&target), target.len() == self.at - start);
+                let strips_tabs = operator == "<<-";
+                self.documents.push(HereDocument { delimiter, expands, strips_tabs, language: None });
+            }
+            // bash expands this word twice.
+            ">&" | "<&" => self.values.require_plain(&target, "a redirection"),
+            _ => {}
+        }
+        true
+    }
+
+    fn at_process_substitution(&self) -> bool {
+        matches!(self.peek(0), Some('<' | '>')) && self.peek(1) == Some('(')
+    }
+
+    fn end_command(&mut self, pipeline: &mut Pipeline, is_piped: bool) {
+        let mut words = take(&mut pipeline.words);
+        let texts: Vec<String> = words.iter().map(|word| self.values.read(word)).collect();
+        let assignments = texts.iter().take_while(|text| is_assignment(text)).count();
+        let (command, texts) = (&words[assignments..], &texts[assignments..]);
+        let has = |wanted: &[&str]| texts.iter().any(|text| wanted.contains(&text.as_str()));
+
+        // These take a word as arithmetic or as a variable's name, where bash runs `a[$(…)]`.
+        pipeline.in_test |= has(&["[["]);
+        let evaluates = match texts.first().map(String::as_str) {
+            _ if pipeline.in_test => has(&["-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"]),
+            Some("let" | "unset" | "read" | "mapfile" | "readarray") => true,
+            Some("declare" | "typeset" | "local") => texts.iter().any(|text| text.starts_with('-')),
+            Some("test" | "[") => has(&["-v"]),
+            _ => false,
+        };
+        pipeline.in_test &= !has(&["]]"]);
+        if evaluates {
+            command
+                .iter()
+                .for_each(|word| self.values.require_plain(word, "a word that the shell evaluates"));
+        }
+        if matches!(texts.first().map(String::as_str), Some("source" | ".")) {
+            let expansions = command.iter().flatten().filter(|unit| matches!(unit, Unit::Expansion(_)));
+            self.values.require_plain(&expansions.cloned().collect::<Word>(), "text that is run as code");
+        }
+
+        if let Some(language) = programs::inspect(command, self.values, Caller::Script(self.depth)) {
+            for word in take(&mut pipeline.upstream) {
+                programs::guard(language, &word, self.values, Caller::Script(self.depth));
+            }
+            for document in &mut self.documents {
+                document.language.get_or_insert(language);
+            }
+        }
+        if is_piped {
+            pipeline.upstream.append(&mut words);
+        } else {
+            pipeline.upstream.clear();
+        }
+    }
+
+    fn here_documents(&mut self) {
+        for HereDocument { delimiter, expands, strips_tabs, language } in take(&mut self.documents) {
+            let start = self.at;
+            let mut end = start;
+            while self.at < self.units.len() {
+                let line = self.line();
+                self.eat("\n");
+                let ends =
+                    |text: &str| if strips_tabs { text.trim_start_matches('\t') } else { text } == delimiter;
+                let text = self.values.read(line);
+                if ends(&text) && line.iter().all(|unit| matches!(unit, Unit::Char(_))) {
+                    break;
+                }
+                // A line that ends in a backslash joins the next, which may then be no delimiter.
+                self.lost |= expands && line.last() == Some(&Unit::Char('\\'));
+                let could_end =
+                    text.split('\n').any(|part| ends(part) || (expands && delimiter.ends_with(part)));
+                self.values.require_all(line, "a here-document", |value| {
+                    let is_cut = strips_tabs && value.contains('\t');
+                    let is_active = expands && value.contains(['$', '`', '\\']);
+                    !(is_cut || is_active || (could_end && !text.is_empty()) || ends(&text))
+                });
+                end = self.at;
+            }
+            let body = &self.units[start..end];
+            if expands {
+                self.expanded_body(body);
+            }
+            if self.lost {
+                self.values.require_plain(body, "a here-document");
+            }
+            if let Some(language) = language {
+                programs::guard(language, body, self.values, Caller::Script(self.depth));
+            }
+            self.values.join_lists(body);
+        }
+    }
+
+    /// Reads one word, and gives it as the shell passes it on.
+    fn word(&mut self, is_command: bool) -> Word {
+        let mut word = Word::new();
+        let start = self.at;
+        let (mut after_name, mut in_braces, mut in_subscript) = (false, false, false);
+        while !self.at_word_end() || self.at_process_substitution() {
+            let follows_name = take(&mut after_name);
+            let from = word.len();
+            let Some(unit) = self.next() else { break };
+            match unit {
+                Unit::Char('<' | '>') => word.push(self.expansion(|scanner| {
+                    scanner.at += 1;
+                    scanner.commands(true);
+                })),
+                Unit::Char('\\') => self.escaped(&mut word, |_| true),
+                Unit::Char('\'') => self.single_quoted(&mut word),
+                Unit::Char('"') => self.double_quoted(&mut word, Some('"')),
+                Unit::Char('`') => word.push(self.expansion(Self::backquoted)),
+                Unit::Char('$') => after_name = self.dollar(&mut word, false),
+                Unit::Value(index) => {
+                    let text = self.values.text(index);
+                    let before = &self.units[start..self.at - 1];
+                    let fragile = follows_name
+                        || before.last() == Some(&Unit::Char('~'))
+                        || matches!(self.peek(0), Some('<' | '>'))
+                        || (in_braces && (text.contains(',') || text.contains("..")))
+                        || (is_command && !word.contains(&Unit::Char('=')) && text.contains('='))
+                        || (is_command && before.is_empty() && KEYWORDS.contains(&text));
+                    self.place(
+                        index,
+                        Spot::Bare { fragile, whole_word: before.is_empty() && self.at_word_end() },
+                    );
+                    word.push(unit);
+                }
+                Unit::Char(c) => {
+                    in_braces |= c == '{';
+                    in_subscript = c != ']' && (in_subscript || (c == '[' && (is_command || follows_name)));
+                    word.push(unit);
+                }
+                Unit::Expansion(_) => word.push(unit),
+            }
+            if in_subscript {
+                self.values.require_plain(&word[from..], "an array's subscript");
+            }
+        }
+        word
+    }
+
+    fn at_word_end(&self) -> bool {
+        self.at == self.units.len() || self.peek(0).is_some_and(|c| " \t\n;&|()<>".contains(c))
+    }
+
+    fn place(&mut self, index: usize, spot: Spot) {
+        if let Some(place) = self.doubt.or(self.lost.then_some("a script that shells read differently")) {
+            self.values.require(index, place, |text| text.chars().all(is_plain));
+        } else if self.depth == 0 {
+            self.values.quote(index, spot);
+        } else {
+            self.values.require_unquoted(index, spot, "a script within the script");
+        }
+    }
+
+    /// After a backslash, which quotes the characters that `quotes` accepts.
+    fn escaped(&mut self, word: &mut Word, quotes: impl Fn(char) -> bool) {
+        match self.next() {
+            Some(Unit::Char('\n')) | None => {}
+            Some(Unit::Char(c)) if !quotes(c) => word.extend([Unit::Char('\\'), Unit::Char(c)]),
+            Some(Unit::Value(index)) => {
+                let is_harmless = |text: &str| !text.is_empty() && text.chars().all(is_plain);
+                self.values.require(index, "the spot after a backslash", is_harmless);
+                word.push(Unit::Value(index));
+            }
+            Some(unit) => word.push(unit),
+        }
+    }
+
+    fn single_quoted(&mut self, word: &mut Word) {
+        while let Some(unit) = self.next().filter(|unit| *unit != Unit::Char('\'')) {
+            if let Unit::Value(index) = unit {
+                self.place(index, Spot::Single);
+            }
+            word.push(unit);
+        }
+    }
+
+    /// Reads up to `closing`, or to the end for a here-document's body.
+    fn double_quoted(&mut self, word: &mut Word, closing: Option<char>) {
+        let mut after_name = false;
+        while let Some(unit) = self.next().filter(|unit| Some(unit) != closing.map(Unit::Char).as_ref()) {
+            let follows_name = take(&mut after_name);
+            match unit {
+                Unit::Char('\\') => self.escaped(word, |c| "$`\"\\".contains(c)),
+                Unit::Char('`') => word.push(self.expansion(Self::backquoted)),
+                Unit::Char('$') => after_name = self.dollar(word, true),
+                Unit::Value(index) if closing.is_none() => {
+                    self.values.require(index, "the spot after a variable's name", |_| !follows_name);
+                }
+                Unit::Value(index) => {
+                    self.place(index, Spot::Double { after_name: follows_name });
+                    word.push(unit);
+                }
+                _ => word.push(unit),
+            }
+        }
+    }
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_+[]".contains(c))
+    })
+}

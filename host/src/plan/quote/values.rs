@@ -1,0 +1,232 @@
+//! The values in a command, and what has been decided about each.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+use crate::plugin::Piece;
+use crate::wording::quoted;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Unit {
+    Char(char),
+    /// By its index in [`Values`].
+    Value(usize),
+    /// What a shell will expand, with the values that stand inside the expansion.
+    Expansion(Range<usize>),
+}
+
+pub(super) type Word = Vec<Unit>;
+
+/// How a shell reads the spot where a value stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Spot {
+    /// `fragile` is where even plain text would change meaning, as `2` does before `>`.
+    Bare {
+        fragile: bool,
+        whole_word: bool,
+    },
+    Single,
+    /// After `$name`, a value would lengthen the name.
+    Double {
+        after_name: bool,
+    },
+}
+
+struct Substitution {
+    name: String,
+    /// For a list, its items joined by spaces.
+    text: String,
+    items: Option<Vec<String>>,
+    /// The author asked for shell quoting, and so answers for what reads it.
+    is_quoted: bool,
+    spot: Option<Spot>,
+    /// Where it stands, if it could become code there.
+    hazard: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub(super) struct Values(Vec<Substitution>);
+
+/// Whether a character means nothing to a shell, wherever it stands in a word.
+pub(super) fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || "_@%+=:,./-".contains(c)
+}
+
+/// `text` as one shell word; unchanged if it needs no quoting.
+pub fn shell_quote(text: &str) -> Cow<'_, str> {
+    // zsh expands a leading `=`.
+    if !text.is_empty() && !text.starts_with('=') && text.chars().all(is_plain) {
+        text.into()
+    } else {
+        single_quoted(text).into()
+    }
+}
+
+fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+impl Substitution {
+    fn spelt_for(&self, spot: Spot) -> Cow<'_, str> {
+        let text = &*self.text;
+        match (spot, &self.items) {
+            (Spot::Bare { .. }, Some(items)) => {
+                items.iter().map(|item| shell_quote(item)).collect::<Vec<_>>().join(" ").into()
+            }
+            (Spot::Bare { fragile: true, .. }, _) if !self.is_quoted || !text.starts_with('\'') => {
+                single_quoted(text).into()
+            }
+            (Spot::Bare { .. }, _) if self.is_quoted => text.into(),
+            (Spot::Bare { .. }, _) => shell_quote(text),
+            (Spot::Single, _) => text.replace('\'', r"'\''").into(),
+            (Spot::Double { after_name }, _) => {
+                let mut spelt = String::from(if after_name { "\"\"" } else { "" });
+                for c in text.chars() {
+                    spelt.extend("$`\"\\".contains(c).then_some('\\').into_iter().chain([c]));
+                }
+                spelt.into()
+            }
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        let Self { name, text, .. } = self;
+        if let Some(place) = self.hazard.filter(|_| !self.is_quoted) {
+            let message = format!("the value of `{name}`, {}, could become code in {place}", quoted(text));
+            return Err(Error::request(message)
+                .hint(format!(
+                    "pass it as an argument of its own, or read the file `{name}` in the input folder"
+                ))
+                .hint("in a shell script it is safe as a word, bare or in quotes, so a variable can carry it")
+                .hint("the filter `| quote` shell-quotes it, and `| raw` splices it in as code on purpose"));
+        }
+        if self.items.is_some() && matches!(self.spot, Some(Spot::Bare { whole_word: false, .. })) {
+            return Err(Error::request(format!("the list `{name}` is joined to other text in a script"))
+                .hint("leave a space on each side of it"));
+        }
+        Ok(())
+    }
+}
+
+impl Values {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes in the values of one argument.
+    pub fn word(&mut self, pieces: &[Piece]) -> Word {
+        let mut word = Word::new();
+        for piece in pieces {
+            let (name, text, items) = match piece {
+                Piece::Text(text) => {
+                    word.extend(text.chars().map(Unit::Char));
+                    continue;
+                }
+                Piece::Value { name, text } => (name, text.clone(), None),
+                Piece::Quoted { name, text } => (name, shell_quote(text).into_owned(), None),
+                Piece::Words { name, items } => (name, items.join(" "), Some(items.clone())),
+            };
+            word.push(Unit::Value(self.0.len()));
+            let is_quoted = matches!(piece, Piece::Quoted { .. });
+            self.0.push(Substitution {
+                name: name.clone(),
+                text,
+                items,
+                is_quoted,
+                spot: None,
+                hazard: None,
+            });
+        }
+        word
+    }
+
+    pub fn text(&self, index: usize) -> &str {
+        &self.0[index].text
+    }
+
+    /// A word as its program will get it, with `$` for each expansion.
+    pub fn read(&self, word: &[Unit]) -> String {
+        let mut text = String::new();
+        for unit in word {
+            match unit {
+                Unit::Char(c) => text.push(*c),
+                Unit::Value(index) => text.push_str(self.text(*index)),
+                Unit::Expansion(_) => text.push('$'),
+            }
+        }
+        text
+    }
+
+    /// Has a value quoted for `spot`.
+    pub fn quote(&mut self, index: usize, spot: Spot) {
+        self.0[index].spot = Some(spot);
+    }
+
+    /// Refuses a value that would need quoting for `spot`.
+    pub fn require_unquoted(&mut self, index: usize, spot: Spot, place: &'static str) {
+        let is_harmless = self.0[index].spelt_for(spot) == self.text(index);
+        self.require(index, place, |_| is_harmless);
+    }
+
+    /// Refuses a value unless it is harmless in `place`.
+    pub fn require(&mut self, index: usize, place: &'static str, is_harmless: impl Fn(&str) -> bool) {
+        let value = &mut self.0[index];
+        if !is_harmless(&value.text) {
+            value.hazard.get_or_insert(place);
+        }
+    }
+
+    /// The same for every value in `units`, also those inside expansions.
+    pub fn require_all(&mut self, units: &[Unit], place: &'static str, is_harmless: impl Fn(&str) -> bool) {
+        for unit in units {
+            match unit {
+                Unit::Char(_) => {}
+                Unit::Value(index) => self.require(*index, place, &is_harmless),
+                Unit::Expansion(inside) => {
+                    inside.clone().for_each(|index| self.require(index, place, &is_harmless))
+                }
+            }
+        }
+    }
+
+    pub fn require_plain(&mut self, units: &[Unit], place: &'static str) {
+        self.require_all(units, place, |text| text.chars().all(is_plain));
+    }
+
+    /// The argument that `word` becomes; one for each item, if it holds a list outside any script.
+    pub fn spell(&self, word: &[Unit]) -> Result<Vec<String>> {
+        let (mut before, mut text, mut list) = (String::new(), String::new(), None);
+        for unit in word {
+            let value = match unit {
+                Unit::Value(index) => &self.0[*index],
+                Unit::Char(c) => {
+                    text.push(*c);
+                    continue;
+                }
+                Unit::Expansion(_) => continue,
+            };
+            value.check()?;
+            match (value.spot, &value.items) {
+                (Some(spot), _) => text.push_str(&value.spelt_for(spot)),
+                (None, Some(items)) if list.replace(items).is_none() => before = std::mem::take(&mut text),
+                (None, Some(_)) => return Err(Error::request("one argument holds two lists of paths")),
+                (None, None) => text.push_str(&value.text),
+            }
+        }
+        let Some(items) = list else { return Ok(vec![text]) };
+        super::check_total(items.len().saturating_mul(before.len() + text.len()))?;
+        Ok(items.iter().map(|item| format!("{before}{item}{text}")).collect())
+    }
+
+    /// Makes each list in `units` one value, for code that must stay one argument.
+    pub fn join_lists(&mut self, units: &[Unit]) {
+        for unit in units {
+            if let Unit::Value(index) = unit
+                && !matches!(self.0[*index].spot, Some(Spot::Bare { .. }))
+            {
+                self.0[*index].items = None;
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A task with its plugins found and checked: the way in to planning and running.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use stevo_plugin::value::{Map, Type};
+
+use crate::error::{Error, Result};
+use crate::event::Cancel;
+use crate::plugin::{Converter, Format, Plugin, Plugins, Problem, Renderer, Template};
+use crate::{Config, Inputs, Plan, Task};
+
+/// A task that has passed every check that needs no inputs and no engine.
+pub struct Runner {
+    task: Task,
+    config: Config,
+    plugins: Plugins,
+    renderer: Renderer,
+    /// The task's own format, and then `proto` if that is another.
+    formats: Vec<Format>,
+    converters: IndexMap<String, Converter>,
+}
+
+impl Runner {
+    /// Finds the plugins that `task` names, and has them check its command and options.
+    pub fn new(task: Task, config: &Config) -> Result<Self> {
+        let plugins = Plugins::new(config, Some(task.folder()))?;
+        let renderer =
+            plugins.renderer(&task.renderer).map_err(|error| error.at(task.locate(&["renderer"])))?;
+        let format =
+            plugins.format(&task.metadata_format).map_err(|e| e.at(task.locate(&["metadata_format"])))?;
+        let mut formats = vec![format];
+        if formats[0].extensions()[0] != "pb" {
+            formats.push(plugins.format("proto")?);
+        }
+
+        let mut converters = IndexMap::new();
+        let inputs = task.inputs.iter().map(|(name, input)| ("inputs", name, &input.ty, &input.options));
+        let outputs =
+            task.outputs.iter().map(|(name, output)| ("outputs", name, &output.ty, &output.options));
+        for (table, name, ty, options) in inputs.chain(outputs) {
+            let Type::Custom(type_name) = ty.innermost() else { continue };
+            let place = |key| task.locate(&[table, name, key]);
+            let converter = plugins.converter(type_name).map_err(|error| error.at(place("type")))?;
+            converter.check(options).map_err(|error| error.at(place("options")))?;
+            converters.insert(type_name.clone(), converter);
+        }
+
+        let runner = Self { task, config: config.clone(), plugins, renderer, formats, converters };
+        let template = runner.template(runner.task.inputs.values().map(|input| &input.ty));
+        runner.renderer.check(&template)?.map_err(|problem| runner.template_error(problem))?;
+        Ok(runner)
+    }
+
+    /// The task.
+    pub fn task(&self) -> &Task {
+        &self.task
+    }
+
+    /// The plugins within the task's reach.
+    pub fn plugins(&self) -> &Plugins {
+        &self.plugins
+    }
+
+    /// An empty set of inputs to fill.
+    pub fn inputs(&self) -> Inputs<'_> {
+        Inputs::new(self)
+    }
+
+    /// Renders the command and lays out the input folder. Nothing is written or started.
+    pub fn plan(&self, inputs: &Inputs) -> Result<Plan<'_>> {
+        Plan::new(self, inputs, &Cancel::default())
+    }
+
+    /// The defaults, with their paths found.
+    pub fn defaults(&self) -> Result<Map> {
+        let inputs = self.inputs();
+        let defaults = self.task.inputs.iter().filter_map(|(name, input)| {
+            inputs.fallback(name, input).transpose().map(|value| Ok((name.clone(), value?)))
+        });
+        defaults.collect()
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(crate) fn renderer(&self) -> &Renderer {
+        &self.renderer
+    }
+
+    pub(crate) fn metadata_formats(&self) -> &[Format] {
+        &self.formats
+    }
+
+    /// The converter for the plugin's type that is inside `ty`.
+    pub(crate) fn converter(&self, ty: &Type) -> &Converter {
+        &self.converters[&ty.innermost().to_string()]
+    }
+
+    pub(crate) fn takes_path(&self, leaf: &Type) -> bool {
+        leaf.holds_paths() || self.converter(leaf).takes_path()
+    }
+
+    /// Each plugin that the task uses, once.
+    pub(crate) fn used_plugins(&self) -> Vec<&Arc<Plugin>> {
+        let mut used = vec![&self.renderer.plugin];
+        let formats = self.formats.iter().map(|format| &format.plugin);
+        for plugin in formats.chain(self.converters.values().map(|converter| &converter.plugin)) {
+            if !used.iter().any(|other| Arc::ptr_eq(other, plugin)) {
+                used.push(plugin);
+            }
+        }
+        used
+    }
+
+    /// What the renderer sees, given the inputs' types.
+    pub(crate) fn template<'a>(&'a self, types: impl Iterator<Item = &'a Type>) -> Template {
+        let task = &self.task;
+        let outputs = task.outputs.iter().map(|(name, output)| {
+            let path = match output.glob {
+                Some(_) => task.output_data_dir.clone(),
+                None => format!("{}/{}", task.output_data_dir, output.path(name)),
+            };
+            (name.clone(), path)
+        });
+        let arguments = task.template().cloned().collect();
+        Template::new(arguments, task.inputs.keys().zip(types), outputs, task.input_data_dir.clone())
+    }
+
+    pub(crate) fn template_error(&self, Problem { message, argument }: Problem) -> Error {
+        let place = argument.and_then(|index| self.task.locate_argument(index));
+        Error::request(message).at(place.or_else(|| self.task.locate(&["command"])))
+    }
+}
