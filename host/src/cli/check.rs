@@ -1,0 +1,50 @@
+//! `stevo check`.
+
+use std::path::{Path, PathBuf};
+
+use stevo::{EngineKind, Result, Runner, Task};
+
+use super::shared::Engine;
+use super::{Context, output, report};
+
+/// Validate task files, with no engine running
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  stevo check tasks/*.toml")]
+pub struct Args {
+    /// The task files
+    #[arg(required = true, value_name = "TASK")]
+    tasks: Vec<PathBuf>,
+    /// The engine to check against [default: where the image can run]
+    #[arg(long)]
+    engine: Option<Engine>,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<u8> {
+        let mut status = 0;
+        for path in &self.tasks {
+            match self.check(path, context) {
+                Ok(()) => drop(output::line(format_args!("{}: ok", path.display()))?),
+                Err(error) => {
+                    status = status.max(report::status(&error));
+                    report::error(&if error.location().is_some() {
+                        error
+                    } else {
+                        error.about(path.display())
+                    });
+                }
+            }
+        }
+        Ok(status)
+    }
+
+    fn check(&self, path: &Path, context: &Context) -> Result<()> {
+        let runner = Runner::new(Task::load(path)?, &context.config)?;
+        runner.defaults()?;
+        let engine = self.engine.map_or_else(|| EngineKind::for_task(runner.task()), EngineKind::from);
+        for notice in engine.check(runner.task())?.iter().filter(|_| !context.quiet) {
+            report::line(format_args!("note: {}: {notice}", path.display()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! The command line: one file for each command, over the library's public API.
+
+mod check;
+mod doctor;
+mod gc;
+mod kubernetes;
+mod logs;
+mod map;
+mod output;
+mod plugin;
+mod progress;
+mod report;
+mod rows;
+mod run;
+mod runs;
+mod shared;
+mod shell;
+mod show;
+mod signals;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use stevo::{Config, Result};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+/// Runs any containerised tool as a typed function.
+#[derive(Parser)]
+#[command(name = "stevo", version, after_help = "Example:\n  stevo run count.toml text=book.txt word=whale")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+struct Global {
+    /// Show only errors on stderr
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+    /// Say more, such as why the cache missed; twice for still more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+    /// Look for plugins here first; these may replace bundled names
+    #[arg(long, global = true, value_name = "DIR")]
+    plugin_dir: Vec<PathBuf>,
+    /// The time limit for one call to a plugin [default: 10s]
+    #[arg(long, global = true, value_name = "TIME")]
+    plugin_timeout: Option<String>,
+    /// The memory limit for one call to a plugin [default: 1Gi]
+    #[arg(long, global = true, value_name = "SIZE")]
+    plugin_memory: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Map(map::Args),
+    Check(check::Args),
+    Show(show::Args),
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+    Runs(runs::Args),
+    Logs(logs::Args),
+    Shell(shell::Args),
+    Gc(gc::Args),
+    Doctor(doctor::Args),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  stevo completions bash > ~/.local/share/bash-completion/completions/stevo"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// What every command works with.
+struct Context {
+    config: Config,
+    quiet: bool,
+    signals: signals::Signals,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let signals = signals::Signals::install();
+    if global.verbose > 0 {
+        // Only our own: libraries log whole requests, with the secrets in them.
+        let level = if global.verbose > 1 { LevelFilter::TRACE } else { LevelFilter::DEBUG };
+        let lines =
+            tracing_subscriber::fmt::layer().without_time().with_target(false).log_internal_errors(false);
+        let lines =
+            lines.with_writer(std::io::stderr).with_filter(Targets::new().with_target("stevo", level));
+        tracing_subscriber::registry().with(lines).init();
+    }
+    let status = global.config().and_then(|config| {
+        for error in stevo::clean_up_orphans(&config) {
+            tracing::debug!("an earlier run is not cleaned up yet: {}", error.message());
+        }
+        command.execute(&Context { config, quiet: global.quiet, signals: signals.clone() })
+    });
+    ExitCode::from(status.unwrap_or_else(|error| {
+        report::error(&error);
+        signals.status().unwrap_or_else(|| report::status(&error))
+    }))
+}
+
+impl Global {
+    fn config(&self) -> Result<Config> {
+        let mut config = Config::from_env()?;
+        config.plugin_dirs.clone_from(&self.plugin_dir);
+        if let Some(time) = &self.plugin_timeout {
+            config.plugin_limits.set_time(time).map_err(|error| error.about("--plugin-timeout"))?;
+        }
+        if let Some(size) = &self.plugin_memory {
+            config.plugin_limits.set_memory(size).map_err(|error| error.about("--plugin-memory"))?;
+        }
+        Ok(config)
+    }
+}
+
+impl Command {
+    /// Gives the exit status.
+    fn execute(self, context: &Context) -> Result<u8> {
+        match self {
+            Self::Run(args) => args.execute(context),
+            Self::Map(args) => args.execute(context),
+            Self::Check(args) => args.execute(context),
+            Self::Show(args) => args.execute(context),
+            Self::Plugin(command) => command.execute(context),
+            Self::Runs(args) => args.execute(context),
+            Self::Logs(args) => args.execute(context),
+            Self::Shell(args) => args.execute(context),
+            Self::Gc(args) => args.execute(context),
+            Self::Doctor(args) => args.execute(context),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "stevo", &mut script);
+                output::bytes(&script)
+            }
+        }
+    }
+}
+
+/// The help for one command, as `--help` prints it.
+fn help_for(command: &str) -> String {
+    let mut cli = Cli::command();
+    cli.build();
+    cli.find_subcommand_mut(command).map(|command| command.render_help().to_string()).unwrap_or_default()
+}

@@ -1,0 +1,50 @@
+//! `stevo shell`.
+
+use stevo::{Result, RunOptions, Runner, Store};
+
+use super::Context;
+use super::progress::Display;
+use super::shared::SecretArgs;
+
+const BEST_SHELL: [&str; 3] = ["sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"];
+
+/// Open a shell in a past run's image, with its inputs and environment
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  stevo shell last\n  stevo shell last -- ls /var/inputs")]
+pub struct Args {
+    /// A run's id, its start or its end, or `last`
+    run: String,
+    /// Which row of a map
+    #[arg(long, value_name = "N")]
+    row: Option<u64>,
+    #[command(flatten)]
+    secrets: SecretArgs,
+    /// Run this in place of a shell
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<u8> {
+        let store = Store::new(&context.config);
+        let record = store.record(&store.find(&self.run)?)?;
+        let task = record.pinned_task()?;
+        let runner = Runner::new(task, &context.config)?;
+        let mut inputs = runner.inputs();
+        for (name, value) in store.inputs_of(&record, self.row)? {
+            inputs.set(&name, value)?;
+        }
+        let plan = runner.plan(&inputs)?;
+
+        let display = Display::new(runner.task());
+        let options = RunOptions {
+            secrets: self.secrets.read(runner.task())?,
+            observer: display.observer(context.quiet),
+            cancel: context.signals.cancel(),
+            ..RunOptions::default()
+        };
+        let command =
+            if self.command.is_empty() { BEST_SHELL.map(str::to_owned).into() } else { self.command };
+        Ok(plan.shell(&command, &options)?.try_into().unwrap_or(u8::MAX))
+    }
+}

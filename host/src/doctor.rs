@@ -1,0 +1,81 @@
+//! What is within reach on this machine, and how to mend what is not.
+
+use crate::engine::docker;
+use crate::error::{Error, OnPath, Result};
+use crate::plugin::Plugins;
+use crate::store::Workspace;
+use crate::{Config, Store, clean_up_orphans};
+
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+/// Less free space than this is soon a full disk.
+const LEAST_FREE_BYTES: u64 = 100 << 20;
+
+/// The state of one thing that runs depend on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was looked at.
+    pub subject: &'static str,
+    /// What was found, or what is wrong with its remedy.
+    pub state: Result<String>,
+}
+
+/// Looks at the home folder, the engines and the plugins.
+pub fn examine(config: &Config) -> Vec<Finding> {
+    let findings = [
+        ("home", home(config)),
+        ("compile cache", compile_cache(config)),
+        ("docker", docker::describe(PATIENCE)),
+        ("plugins", plugins(config)),
+        ("orphans", clean_up_orphans(config).into_iter().next().map_or(Ok("none".to_owned()), Err)),
+    ];
+    findings.map(|(subject, state)| Finding { subject, state }).into()
+}
+
+fn home(config: &Config) -> Result<String> {
+    let store = Store::new(config);
+    Workspace::open(&store)
+        .map_err(|error| error.hint("set STEVO_HOME to a folder that you can write to"))?
+        .close(true);
+    let disk = rustix::fs::statvfs(&config.home).on_path("examine", &config.home)?;
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    let state = format!(
+        "{}, with {} runs and {} MB free",
+        config.home.display(),
+        store.run_ids().len(),
+        free / 1_000_000
+    );
+    if free < LEAST_FREE_BYTES {
+        return Err(
+            Error::new(crate::ErrorKind::System, state).hint("`stevo gc --older-than 30d` deletes old runs")
+        );
+    }
+    Ok(state)
+}
+
+fn compile_cache(config: &Config) -> Result<String> {
+    config.private_cache("compiled").map(|folder| folder.display().to_string()).ok_or_else(|| {
+        Error::new(
+            crate::ErrorKind::System,
+            "there is none that is private, so plugins are compiled on every run",
+        )
+        .hint("set STEVO_CACHE_DIR to a folder that only you can write to")
+    })
+}
+
+fn plugins(config: &Config) -> Result<String> {
+    let plugins = Plugins::new(config, None)?;
+    plugins.format("json")?.decode(b"{}", [])?;
+    let listing = plugins.list();
+    let state = format!("{} load, and the sandbox works", listing.plugins.len());
+    if listing.broken.is_empty() {
+        return Ok(state);
+    }
+    let error =
+        Error::plugin(format!("{} of the files in the plugin folders do not load", listing.broken.len()));
+    let error = listing
+        .broken
+        .iter()
+        .fold(error, |error, (file, why)| error.note(format!("`{}`: {why}", file.display())));
+    Err(error.hint("rebuild or remove them"))
+}

@@ -1,0 +1,197 @@
+//! A container that this command made, and removes on every path.
+
+use std::future::Future;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bollard::models::ContainerCreateBody;
+use bollard::query_parameters::CreateContainerOptions;
+use futures_util::StreamExt;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::DockerEngine;
+use super::client::refusal;
+use super::handle::Handle;
+use crate::engine::{Attempt, Exit};
+use crate::error::{Error, Result};
+use crate::event::Cancel;
+use crate::runtime;
+
+/// How long clean-up may hold up an interrupted command. The next command finishes the job.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Dropping it removes the container, in the background.
+pub(super) struct Container<'a> {
+    engine: &'a DockerEngine<'a>,
+    handle: Handle,
+    /// The containers to remove when this is dropped, in order.
+    owned: Vec<Handle>,
+}
+
+pub(super) enum NotCreated {
+    /// The engine cannot see a path that was to be mounted.
+    PathUnseen,
+    Failed(Error),
+}
+
+impl From<NotCreated> for Error {
+    fn from(cause: NotCreated) -> Self {
+        match cause {
+            NotCreated::PathUnseen => Self::engine("the engine cannot see a path that it was to mount"),
+            NotCreated::Failed(error) => error,
+        }
+    }
+}
+
+impl From<Error> for NotCreated {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl<'a> Container<'a> {
+    pub async fn create(
+        engine: &'a DockerEngine<'a>,
+        body: ContainerCreateBody,
+        cancel: &Cancel,
+    ) -> Result<Self, NotCreated> {
+        cancel.check()?;
+        let number = engine.containers_made.fetch_add(1, Ordering::Relaxed);
+        let name = format!("stevo-{}-{number}", engine.setup.workspace.id());
+        let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+        let handle = Handle { client: engine.client.clone(), name };
+        let container = Self { engine, owned: vec![handle.clone()], handle };
+        // A request that is dropped half-way may still make a container, after we have looked for it.
+        let created = with_grace(cancel, engine.client.docker.create_container(Some(options), body)).await;
+        let created = created.inspect_err(|_| engine.remover.left_behind.store(true, Ordering::Relaxed))?;
+        let created = created.map_err(|cause| match refusal(&cause) {
+            Some((_, why)) if why.contains("source path does not exist") => NotCreated::PathUnseen,
+            Some((400, why)) => Error::request(format!("the engine refuses the task: {why}")).into(),
+            _ => engine.client.failure("create a container", &cause).into(),
+        })?;
+        match created.warnings.iter().find(|warning| warning.to_lowercase().contains("discarded")) {
+            Some(warning) => {
+                Err(Error::engine(format!("the engine cannot enforce a limit: {warning}")).into())
+            }
+            None => Ok(container),
+        }
+    }
+
+    /// Takes over the removal of a container whose volume this one uses: a volume goes only with
+    /// its own container, and only if no other uses it.
+    pub fn remove_before(&mut self, lender: &mut Self) {
+        self.owned.append(&mut lender.owned);
+    }
+
+    /// Starts the task, saves its output and waits for its end. Afterwards it is not running.
+    pub async fn run(&self, attempt: &Attempt<'_>) -> Result<Exit> {
+        let exit = attempt.cancel.guard(self.while_alive(self.follow(attempt))).await;
+        match exit {
+            Ok(Exit::TimedOut) => with_grace(attempt.cancel, self.stop()).await??,
+            Ok(_) => {}
+            Err(_) => drop(timeout(GRACE, self.stop()).await),
+        }
+        exit
+    }
+
+    async fn follow(&self, attempt: &Attempt<'_>) -> Result<Exit> {
+        let mut output = match self.start(false).await? {
+            Ok(streams) => streams.output,
+            Err(why) => return Ok(Exit::Crashed(format!("its command cannot be run: {why}"))),
+        };
+        let exit = within(attempt.time_limit, async {
+            while let Some(frame) = output.next().await {
+                let (stream, bytes) = self.frame(frame)?;
+                attempt.logs.write(stream, &bytes)?;
+            }
+            // The engine closes the stream only when the container ends.
+            let cut_off = |_| Error::engine("the engine cut off the task's output while it was running");
+            timeout(self.client.patience, self.wait()).await.map_err(cut_off)?.map(Exit::Code)
+        });
+        let exit = exit.await?;
+        match self.ran_out_of_memory().await? {
+            Some(true) => Ok(if exit == Exit::TimedOut { exit } else { Exit::OutOfMemory }),
+            None if self.engine.setup.task.resources.memory.is_some() => {
+                Err(Error::engine("the engine does not say whether the task ran out of memory"))
+            }
+            _ => Ok(exit),
+        }
+    }
+}
+
+impl Deref for Container<'_> {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Container<'_> {
+    fn drop(&mut self) {
+        self.engine.remover.remove(std::mem::take(&mut self.owned));
+    }
+}
+
+/// `work`'s exit, unless it takes longer than `limit`.
+pub(super) async fn within(
+    limit: Option<Duration>,
+    work: impl Future<Output = Result<Exit>>,
+) -> Result<Exit> {
+    match limit {
+        Some(limit) => timeout(limit, work).await.unwrap_or(Ok(Exit::TimedOut)),
+        None => work.await,
+    }
+}
+
+/// Lets `work` finish even after a cancel, but not for long.
+pub(super) async fn with_grace<T>(cancel: &Cancel, work: impl Future<Output = T>) -> Result<T> {
+    let give_up = async {
+        cancel.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        done = work => Ok(done),
+        () = give_up => Err(Error::cancelled()),
+    }
+}
+
+/// Removes containers while other work goes on.
+#[derive(Default)]
+pub(super) struct Remover {
+    pending: TaskTracker,
+    left_behind: Arc<AtomicBool>,
+}
+
+impl Remover {
+    fn remove(&self, containers: Vec<Handle>) {
+        let left_behind = Arc::clone(&self.left_behind);
+        let removal = async move {
+            for container in containers {
+                if let Err(error) = container.remove().await {
+                    tracing::debug!("{} is left for the next command to remove: {error}", container.name);
+                    left_behind.store(true, Ordering::Relaxed);
+                }
+            }
+        };
+        self.pending.spawn_on(removal, runtime::handle());
+    }
+
+    /// Whether every container is gone. It waits as long as removals keep ending.
+    pub fn finish(&self) -> bool {
+        self.pending.close();
+        runtime::block_on(async {
+            let mut before = usize::MAX;
+            while self.pending.len() < before {
+                before = self.pending.len();
+                if timeout(GRACE * 2, self.pending.wait()).await.is_ok() {
+                    return !self.left_behind.load(Ordering::Relaxed);
+                }
+            }
+            false
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! A new container for each attempt.
+
+use std::path::{Path, PathBuf};
+
+use bollard::models::ContainerCreateBody;
+
+use super::container::{Container, NotCreated, with_grace};
+use super::network::Network;
+use super::{DockerEngine, spec};
+use crate::engine::stage::{Abilities, input_access, stage};
+use crate::engine::{Attempt, Exit, Slot, Worker};
+use crate::error::Result;
+use crate::files::{Access, Tree};
+use crate::runtime::block_on;
+
+pub(super) struct FreshWorker<'a> {
+    engine: &'a DockerEngine<'a>,
+    slot: Slot,
+    network: Network<'a>,
+}
+
+/// A container that is ready to start.
+pub(super) struct Prepared<'a> {
+    pub container: Container<'a>,
+    is_copied: bool,
+}
+
+impl<'a> FreshWorker<'a> {
+    pub fn new(engine: &'a DockerEngine<'a>, slot: Slot) -> Self {
+        Self { engine, slot, network: Network::default() }
+    }
+
+    /// Makes a container that sees the attempt's inputs. `adjust` has the last word on it.
+    pub fn prepare(
+        &mut self,
+        attempt: &Attempt,
+        command: &[String],
+        adjust: impl Fn(&mut ContainerCreateBody),
+    ) -> Result<Prepared<'a>> {
+        let engine = self.engine;
+        if !engine.copies() {
+            let mut body = self.mounted(attempt, command)?;
+            adjust(&mut body);
+            match block_on(Container::create(engine, body, attempt.cancel)) {
+                Ok(container) => return Ok(Prepared { container, is_copied: false }),
+                Err(NotCreated::Failed(error)) => return Err(error),
+                Err(NotCreated::PathUnseen) => engine.start_copying(),
+            }
+            self.slot.reset(engine.setup.task)?;
+        }
+        block_on(self.copied(attempt, command, adjust))
+    }
+
+    fn mounted(&mut self, attempt: &Attempt, command: &[String]) -> Result<ContainerCreateBody> {
+        let (engine, task) = (self.engine, self.engine.setup.task);
+        let abilities =
+            Abilities { can_mount: &|| engine.shares_all_paths(), reads_all: engine.runs_as_root() };
+        let inputs = stage(task, attempt.inputs, &self.slot, abilities, attempt.cancel)?;
+        let mounts = [self.slot.mounts(task), inputs, engine.secret_mounts.clone()].concat();
+        let mut body = spec::for_task(engine, command.to_vec(), &mounts);
+        self.network.attach(engine, &mut body, &self.slot, attempt.cancel)?;
+        Ok(body)
+    }
+
+    /// Nothing can be copied into a read-only volume, so another container takes the inputs and
+    /// lends its volume.
+    async fn copied(
+        &self,
+        attempt: &Attempt<'_>,
+        command: &[String],
+        adjust: impl Fn(&mut ContainerCreateBody),
+    ) -> Result<Prepared<'a>> {
+        let (engine, task) = (self.engine, self.engine.setup.task);
+        let mut body = spec::bare(engine, command.to_vec());
+        spec::host(&mut body).mounts = Some(vec![spec::volume(&task.input_data_dir)]);
+        let mut stager = Container::create(engine, body, attempt.cancel).await?;
+
+        let mut body = spec::for_task(engine, command.to_vec(), &[]);
+        let host = spec::host(&mut body);
+        host.mounts = Some(vec![spec::volume(&task.output_data_dir)]);
+        let mode = if task.has_writable_input() { "rw" } else { "ro" };
+        host.volumes_from = Some(vec![format!("{}:{mode}", stager.name)]);
+        adjust(&mut body);
+        let mut container = Container::create(engine, body, attempt.cancel).await?;
+        container.remove_before(&mut stager);
+
+        let from_root = |path: &str| PathBuf::from(path.trim_start_matches('/'));
+        let inputs = attempt.inputs.entries.iter().map(|(name, tree)| {
+            let is_writable = name.to_str().is_some_and(|name| task.is_writable(name));
+            (name.into(), tree.clone(), if is_writable { Access::AnyWrites } else { Access::AnyReads })
+        });
+        let secrets = engine.setup.secrets.files.iter();
+        let secrets: Vec<_> = secrets
+            .map(|(path, value)| (from_root(path), Tree::from(value.clone()), Access::AnyReads))
+            .collect();
+        let upload = async {
+            stager.upload(Path::new(&task.input_data_dir), inputs.collect()).await?;
+            if task.has_writable_input() {
+                stager.open_folder(Path::new(&task.input_data_dir), input_access(task)).await?;
+            }
+            if !engine.runs_as_root() {
+                container.open_folder(Path::new(&task.output_data_dir), Access::AnyWrites).await?;
+            }
+            if secrets.is_empty() { Ok(()) } else { container.upload(Path::new("/"), secrets).await }
+        };
+        attempt.cancel.guard(upload).await?;
+        Ok(Prepared { container, is_copied: true })
+    }
+
+    /// Brings what the task wrote into the slot, where the caller can read and delete it.
+    pub async fn retrieve(&self, prepared: &Prepared<'_>, wanted: bool) -> Result<()> {
+        let (task, slot, container) = (self.engine.setup.task, &self.slot, &prepared.container);
+        if !prepared.is_copied {
+            return container.reclaim(task, slot, wanted).await;
+        }
+        if wanted {
+            container.download(Path::new(&task.output_data_dir), &slot.outputs).await?;
+            // Only a link can lead from the outputs to what the task wrote beside its inputs.
+            let has_link = || {
+                walkdir::WalkDir::new(&slot.outputs)
+                    .into_iter()
+                    .flatten()
+                    .any(|entry| entry.path_is_symlink())
+            };
+            if task.has_writable_input() && has_link() {
+                container.download(Path::new(&task.input_data_dir), &slot.inputs).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Worker for FreshWorker<'_> {
+    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
+        let command = self.engine.whole_command(attempt.argv)?;
+        let prepared = self.prepare(attempt, &command, |_| {})?;
+        block_on(async {
+            let exit = prepared.container.run(attempt).await;
+            let retrieved = with_grace(attempt.cancel, self.retrieve(&prepared, exit.is_ok())).await;
+            exit.and_then(|exit| retrieved?.map(|()| exit))
+        })
+    }
+}

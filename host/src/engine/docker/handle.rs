@@ -1,0 +1,109 @@
+//! The requests that act on one container.
+
+use std::future::Future;
+use std::time::Duration;
+
+use bollard::container::{AttachContainerResults, LogOutput};
+use bollard::errors::Error as ApiError;
+use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions};
+use futures_util::StreamExt;
+
+use super::client::{Client, refusal};
+use crate::error::{Error, Result};
+use crate::event::Stream;
+
+/// Names a container. It does not own it.
+#[derive(Clone)]
+pub(super) struct Handle {
+    pub client: Client,
+    pub name: String,
+}
+
+impl Handle {
+    /// Runs `work`, unless the engine stops answering first.
+    pub async fn while_alive<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            result = work => result,
+            error = self.client.death() => Err(error),
+        }
+    }
+
+    /// Attaches and then starts, so that no output is missed. The inner error is why the program
+    /// itself could not be run.
+    pub async fn start(&self, stdin: bool) -> Result<Result<AttachContainerResults, String>> {
+        let client = &self.client;
+        let options =
+            AttachContainerOptions { stream: true, stdin, stdout: true, stderr: true, ..Default::default() };
+        let streams = client.docker.attach_container(&self.name, Some(options)).await;
+        let streams = streams.map_err(|cause| client.failure("attach to the container", &cause))?;
+        let Err(cause) = client.docker.start_container(&self.name, None).await else {
+            return Ok(Ok(streams));
+        };
+        let why = refusal(&cause).map_or("", |(_, why)| why);
+        match why.split_once("exec: ").or_else(|| why.split_once("crun: ")) {
+            Some((_, why)) => Ok(Err(why.trim_end_matches(": unknown").to_owned())),
+            None if why.contains("could not select device driver") => Err(client
+                .failure("give the task a GPU", &cause)
+                .hint("the engine needs a GPU and its container toolkit")),
+            None => Err(client.failure("start the container", &cause)),
+        }
+    }
+
+    pub fn frame(&self, frame: Result<LogOutput, ApiError>) -> Result<(Stream, bytes::Bytes)> {
+        match frame.map_err(|cause| self.client.failure("read the task's output", &cause))? {
+            LogOutput::StdOut { message } => Ok((Stream::Stdout, message)),
+            LogOutput::StdErr { message } => Ok((Stream::Stderr, message)),
+            _ => Err(Error::engine("the engine cut off the task's output in the middle of a frame")),
+        }
+    }
+
+    pub async fn wait(&self) -> Result<i64> {
+        match self.client.unhurried().wait_container(&self.name, None).next().await {
+            Some(Ok(ended)) => Ok(ended.status_code),
+            Some(Err(ApiError::DockerContainerWaitError { code, .. })) => Ok(code),
+            Some(Err(cause)) => Err(self.client.failure("wait for the task", &cause)),
+            None => Err(Error::engine("the engine stopped before it said how the task ended")),
+        }
+    }
+
+    /// True also if only a child was killed, and the task went on to exit with 0. Gives nothing if
+    /// the answer cannot be read: Podman has states that the API's models lack.
+    pub async fn ran_out_of_memory(&self) -> Result<Option<bool>> {
+        match self.client.docker.inspect_container(&self.name, None).await {
+            Ok(container) => Ok(container.state.and_then(|state| state.oom_killed)),
+            Err(ApiError::JsonDataError { .. }) => Ok(None),
+            Err(cause) => Err(self.client.failure("ask how the task ended", &cause)),
+        }
+    }
+
+    /// Kills every process at once, since nothing that the task does from here on will count.
+    pub async fn stop(&self) -> Result<()> {
+        // It fails if the container has just ended, and then the wait is short.
+        let _ = self.client.docker.kill_container(&self.name, None).await;
+        self.while_alive(self.wait()).await.map(drop)
+    }
+
+    /// Halts every process, and keeps the container.
+    pub async fn freeze(&self) -> Result<()> {
+        let paused = self.client.impatient().pause_container(&self.name).await;
+        paused.map_err(|cause| self.client.failure("pause the container", &cause))
+    }
+
+    /// Ends when the container is gone, also if it is removing itself.
+    pub async fn remove(&self) -> Result<()> {
+        loop {
+            let options = RemoveContainerOptions { force: true, v: true, link: false };
+            let Err(cause) = self.client.impatient().remove_container(&self.name, Some(options)).await else {
+                return Ok(());
+            };
+            match refusal(&cause) {
+                Some((404, _)) => return Ok(()),
+                Some((409, why)) if why.contains("in progress") => {
+                    tokio::time::sleep(Duration::from_millis(10)).await
+                }
+                _ => return Err(self.client.failure("remove a container", &cause)),
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Making the task's image ready: found, pulled or built.
+
+use std::collections::HashMap;
+
+use bollard::auth::DockerCredentials;
+use bollard::models::ImageInspect;
+use bollard::query_parameters::{CreateImageOptions, InspectImageOptions};
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use futures_util::StreamExt;
+
+use super::build;
+use super::client::{Client, refusal};
+use crate::engine::{ImageInfo, Setup};
+use crate::error::{Error, Result};
+use crate::event::{Event, Observer};
+use crate::task::Image;
+use crate::wording;
+
+/// Where Docker's own config files keep the login for images with no registry in their name.
+const DEFAULT_REGISTRY: &str = "https://index.docker.io/v1/";
+
+pub(super) struct DockerImage {
+    pub info: ImageInfo,
+    /// Its CMD.
+    pub command: Vec<String>,
+    pub user: String,
+    pub workdir: String,
+}
+
+/// Containers are then made from the image's id, so that a tag which moves meanwhile cannot put
+/// another image's result under this one's cache key.
+pub(super) async fn prepare(client: &Client, setup: Setup<'_>) -> Result<DockerImage> {
+    let platform = setup.task.platform.as_deref();
+    let context = match &setup.task.image {
+        Image::Dockerfile(path) => Some(build::Context::read(path, setup)?),
+        _ => None,
+    };
+    let name = context.as_ref().map_or_else(|| setup.task.image.to_string(), |context| context.tag.clone());
+    let fits = |image: &ImageInspect| platform.is_none_or(|platform| is_for(image, platform));
+
+    let image = match inspect(client, &name).await?.filter(fits) {
+        Some(image) => image,
+        None => {
+            match context {
+                Some(context) => context.build(client, setup).await?,
+                None => pull(client, &name, platform, setup.observer).await?,
+            }
+            let image = inspect(client, &name).await?;
+            image.ok_or_else(|| {
+                Error::engine(format!("the engine gave no reason, but has no image `{name}`"))
+            })?
+        }
+    };
+    if !fits(&image) {
+        let message = format!(
+            "the image `{name}` is for {}, not {}",
+            platform_of(&image),
+            platform.unwrap_or_default()
+        );
+        return Err(Error::request(message).at(setup.task.locate(&["platform"])));
+    }
+    let id =
+        image.id.ok_or_else(|| Error::engine(format!("the engine gave no id for the image `{name}`")))?;
+    let config = image.config.unwrap_or_default();
+    Ok(DockerImage {
+        info: ImageInfo { id, entrypoint: config.entrypoint.unwrap_or_default() },
+        command: config.cmd.unwrap_or_default(),
+        user: config.user.unwrap_or_default(),
+        workdir: config.working_dir.unwrap_or_default(),
+    })
+}
+
+async fn inspect(client: &Client, name: &str) -> Result<Option<ImageInspect>> {
+    match client.impatient().inspect_image(name, None::<InspectImageOptions>).await {
+        Ok(image) => Ok(Some(image)),
+        Err(cause) => match refusal(&cause) {
+            Some((404, _)) => Ok(None),
+            Some((400, why)) => Err(Error::request(format!("`{name}` is not an image's name: {why}"))),
+            _ => Err(client.failure(&format!("look up the image `{name}`"), &cause)),
+        },
+    }
+}
+
+fn platform_of(image: &ImageInspect) -> String {
+    let parts = [&image.os, &image.architecture, &image.variant];
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("/")
+}
+
+/// A variant counts only if both sides name one.
+fn is_for(image: &ImageInspect, platform: &str) -> bool {
+    let wanted = platform.to_lowercase().replace("x86_64", "amd64").replace("aarch64", "arm64");
+    let wanted = if wanted.contains('/') { wanted } else { format!("linux/{wanted}") };
+    platform_of(image).split('/').zip(wanted.split('/')).all(|(has, wants)| has == wants)
+}
+
+async fn pull(client: &Client, name: &str, platform: Option<&str>, observer: &Observer) -> Result<()> {
+    // With no tag the engine pulls every one. A colon before the last slash is a registry's port.
+    let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+    let options = CreateImageOptions {
+        from_image: Some(name.to_owned()),
+        tag: (!has_tag).then(|| "latest".to_owned()),
+        platform: platform.unwrap_or_default().to_owned(),
+        ..CreateImageOptions::default()
+    };
+    let act = format!("pull `{name}`");
+    let credentials = credentials(name, client, observer).await;
+    let _ended = EndOfPull(observer);
+    observer.notify(Event::Pulling { image: name, done: 0, total: 0 });
+
+    let mut layers = HashMap::new();
+    let mut progress = client.docker.create_image(Some(options), None, credentials);
+    loop {
+        let Ok(next) = tokio::time::timeout(client.patience, progress.next()).await else {
+            let message = format!("cannot {act}: stalled for {}", wording::duration(client.patience));
+            return Err(
+                Error::engine(message).hint("try again, or raise `timeout` under [engine] in config.toml")
+            );
+        };
+        let Some(step) = next else { return Ok(()) };
+        let step = step.map_err(|cause| {
+            client
+                .failure(&act, &cause)
+                .hint("check the name and the tag; a private image needs `docker login`")
+        })?;
+        if let (Some("Downloading"), Some(layer), Some(detail)) =
+            (step.status.as_deref(), step.id, step.progress_detail)
+        {
+            layers
+                .insert(layer, [detail.current, detail.total].map(|bytes| bytes.unwrap_or(0).unsigned_abs()));
+            let [done, total] = [0, 1].map(|column| layers.values().map(|layer| layer[column]).sum());
+            observer.notify(Event::Pulling { image: name, done, total });
+        }
+    }
+}
+
+/// Says that a pull is over, however it ends.
+struct EndOfPull<'a>(&'a Observer);
+
+impl Drop for EndOfPull<'_> {
+    fn drop(&mut self) {
+        self.0.notify(Event::Pulled);
+    }
+}
+
+/// The login for an image's registry, from Docker's config or its credential helpers.
+pub(super) async fn credentials(
+    image: &str,
+    client: &Client,
+    observer: &Observer,
+) -> Option<DockerCredentials> {
+    let registry = registry_of(image).to_owned();
+    let server = registry.clone();
+    let lookup = tokio::task::spawn_blocking(move || docker_credential::get_credential(&server));
+    let mut login = DockerCredentials { serveraddress: Some(registry), ..DockerCredentials::default() };
+    // A helper's own output may hold the password, so none of it is shown.
+    let trouble = match tokio::time::timeout(client.patience, lookup).await {
+        Ok(Ok(Ok(DockerCredential::IdentityToken(token)))) => {
+            login.identitytoken = Some(token);
+            return Some(login);
+        }
+        Ok(Ok(Ok(DockerCredential::UsernamePassword(user, password)))) => {
+            (login.username, login.password) = (Some(user), Some(password));
+            return Some(login);
+        }
+        Ok(Ok(Err(
+            CredentialRetrievalError::NoCredentialConfigured | CredentialRetrievalError::ConfigNotFound,
+        ))) => return None,
+        Ok(Ok(Err(CredentialRetrievalError::HelperFailure { stdout, .. })))
+            if stdout.contains("not found") =>
+        {
+            return None;
+        }
+        Ok(Ok(Err(CredentialRetrievalError::HelperFailure { helper, .. }))) => {
+            format!("the credential helper `{helper}` failed")
+        }
+        Ok(Ok(Err(error))) => error.to_string(),
+        _ => "the credential helper did not answer".to_owned(),
+    };
+    observer.notice(format!("going on without a login for `{image}`: {trouble}"));
+    None
+}
+
+fn registry_of(image: &str) -> &str {
+    match image.split_once('/') {
+        Some(("docker.io" | "index.docker.io", _)) => DEFAULT_REGISTRY,
+        Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => first,
+        _ => DEFAULT_REGISTRY,
+    }
+}

@@ -1,0 +1,179 @@
+//! The Docker engine, and Podman through the same API. bollard's types stay in this module.
+
+mod build;
+mod client;
+mod container;
+mod fresh;
+mod handle;
+mod idle_shell;
+mod image;
+mod interactive;
+mod network;
+mod orphans;
+mod reclaim;
+mod spec;
+mod transfer;
+mod warm;
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use bollard::models::SystemInfo;
+use client::Client;
+pub(crate) use client::{Address, describe};
+use container::Remover;
+use image::DockerImage;
+pub(crate) use interactive::open_shell;
+pub(crate) use orphans::remove_orphans;
+
+use super::{Engine, ImageInfo, Mount, Setup, Slot, Worker};
+use crate::error::{Error, Result};
+use crate::files::{Access, write_file};
+use crate::runtime::block_on;
+
+pub(super) struct DockerEngine<'a> {
+    setup: Setup<'a>,
+    client: Client,
+    image: DockerImage,
+    info: OnceLock<SystemInfo>,
+    /// The CPU limit, lowered to what the engine has.
+    cores: Option<f64>,
+    secret_mounts: Vec<Mount>,
+    /// Whether data goes through the API, because the engine cannot see this machine's paths.
+    copies: AtomicBool,
+    /// Whether the image turned out to have no `sh` to keep a container waiting.
+    lacks_shell: AtomicBool,
+    /// Whether the caller has been told that rows cannot share containers.
+    gave_up_reuse: AtomicBool,
+    containers_made: AtomicU64,
+    remover: Remover,
+}
+
+impl<'a> DockerEngine<'a> {
+    pub fn start(setup: Setup<'a>) -> Result<Self> {
+        let address = Address::find()?;
+        let (client, image) = block_on(setup.cancel.guard(async {
+            let client = Client::connect(address, setup.config.engine_timeout).await?;
+            let image = image::prepare(&client, setup).await?;
+            Ok((client, image))
+        }))?;
+        setup.workspace.note("docker", &client.address)?;
+
+        let mut secret_mounts = Vec::new();
+        for (index, (target, value)) in setup.secrets.files.iter().enumerate() {
+            let source = setup.workspace.folder().join(format!("secret-{index}"));
+            write_file(&source, value, Access::AnyReads)?;
+            secret_mounts.push(Mount { source, target: target.into(), read_only: true });
+        }
+        let mut engine = Self {
+            copies: (setup.config.copy_data || !client.address.is_local()).into(),
+            remover: Remover::default(),
+            info: OnceLock::new(),
+            cores: None,
+            lacks_shell: false.into(),
+            gave_up_reuse: false.into(),
+            containers_made: 0.into(),
+            setup,
+            client,
+            image,
+            secret_mounts,
+        };
+        engine.cores = setup.task.resources.cores().map(|cores| engine.within_reach(cores));
+        Ok(engine)
+    }
+
+    /// Docker refuses a limit above its machine's cores, which is one that could never be reached.
+    fn within_reach(&self, cores: f64) -> f64 {
+        match (cores > 1.0).then(|| self.info().ncpu).flatten().map(|most| most as f64) {
+            Some(most) if cores > most => {
+                self.setup
+                    .observer
+                    .notice(format!("the limit of {cores} cores is lowered to the engine's {most}"));
+                most
+            }
+            _ => cores,
+        }
+    }
+
+    /// What the engine says of itself. It takes a while to answer, so it is asked only at need.
+    fn info(&self) -> &SystemInfo {
+        let ask = async { Ok(self.client.docker.info().await.unwrap_or_default()) };
+        self.info.get_or_init(|| block_on(self.setup.cancel.guard(ask)).unwrap_or_default())
+    }
+
+    fn copies(&self) -> bool {
+        self.copies.load(Ordering::Relaxed)
+    }
+
+    fn start_copying(&self) {
+        tracing::debug!("the engine cannot see this machine's paths, so data goes through its API");
+        self.copies.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a path means the same to the engine as here. From inside a container it may not,
+    /// even where the work folder is shared.
+    fn shares_all_paths(&self) -> bool {
+        let is_contained = ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists());
+        !is_contained || self.info().name.as_deref() == rustix::system::uname().nodename().to_str().ok()
+    }
+
+    fn runs_as_root(&self) -> bool {
+        let user = self.setup.task.user.as_ref().unwrap_or(&self.image.user);
+        matches!(user.split(':').next(), Some("" | "0" | "root"))
+    }
+
+    /// The program and its arguments, as the engine would put them together.
+    fn whole_command(&self, argv: &[String]) -> Result<Vec<String>> {
+        let command = match &self.setup.task.entrypoint {
+            Some(entrypoint) => [entrypoint, argv].concat(),
+            None if argv.is_empty() => [&self.image.info.entrypoint[..], &self.image.command].concat(),
+            None => [&self.image.info.entrypoint, argv].concat(),
+        };
+        if command.first().is_none_or(String::is_empty) {
+            return Err(Error::request(
+                "there is nothing to run: neither the task nor its image has a command",
+            ));
+        }
+        Ok(command)
+    }
+}
+
+impl Engine for DockerEngine<'_> {
+    fn image(&self) -> &ImageInfo {
+        &self.image.info
+    }
+
+    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a> {
+        if self.setup.task.reusable.is_some() && self.setup.many_calls {
+            Box::new(warm::WarmWorker::new(self, slot))
+        } else {
+            Box::new(fresh::FreshWorker::new(self, slot))
+        }
+    }
+
+    /// A fresh container spends much of its life waiting on the engine, so one row's set-up and
+    /// clean-up can overlap another's work.
+    fn default_parallelism(&self, cores: usize) -> usize {
+        cores * 2
+    }
+
+    fn capacity(&self) -> (usize, Option<u64>) {
+        let cores = self.info().ncpu.and_then(|cores| cores.try_into().ok());
+        (cores.unwrap_or(1), self.info().mem_total.and_then(|bytes| bytes.try_into().ok()))
+    }
+
+    fn diagnose(&self, stderr: &str) -> Option<String> {
+        let has_selinux =
+            || self.info().security_options.iter().flatten().any(|option| option.contains("selinux"));
+        (!self.copies() && stderr.to_lowercase().contains("permission denied") && has_selinux()).then(|| {
+            "the engine uses SELinux, which refuses mounts that are not labelled for containers: set `copy = true` \
+             under [engine] in config.toml, or label them with `chcon -Rt container_file_t`"
+                .to_owned()
+        })
+    }
+
+    fn finish(&self) -> bool {
+        self.remover.finish()
+    }
+}

@@ -1,0 +1,175 @@
+//! Where tasks run. An engine starts one attempt and reports how it ended; retries, the cache,
+//! records and results are written once, above it.
+
+pub(crate) mod docker;
+pub mod kubernetes;
+mod logs;
+mod mask;
+mod settings;
+mod stage;
+mod wasi;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use logs::Logs;
+pub(crate) use mask::Mask;
+pub(crate) use settings::{environment, unenforced};
+pub use stage::Mount;
+pub(crate) use stage::{Slot, preview_mounts};
+
+use crate::error::Result;
+use crate::event::{Cancel, Observer};
+use crate::files::Folder;
+use crate::store::Workspace;
+use crate::task::Image;
+use crate::{Config, Map, Plan, RunOptions, Task};
+
+/// Which engine runs a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum EngineKind {
+    /// Docker or Podman, found as the `docker` command finds them.
+    Docker,
+    /// The embedded engine, for `image = { wasm = "…" }`.
+    Wasi,
+    /// Any cluster that the caller's kubeconfig reaches.
+    Kubernetes,
+    /// A Flyte deployment.
+    Flyte,
+}
+
+impl EngineKind {
+    /// The engine that runs `task` unless another is asked for.
+    pub fn for_task(task: &Task) -> Self {
+        match task.image {
+            _ if task.is_registered() => Self::Flyte,
+            Image::Wasm(_) => Self::Wasi,
+            _ => Self::Docker,
+        }
+    }
+
+    /// Whether it renders, stages, retries and caches for itself, and only gives back values.
+    pub(crate) fn is_backend(self) -> bool {
+        self == Self::Flyte
+    }
+
+    /// Refuses the settings that this engine cannot enforce, and gives a line for each that means
+    /// nothing on it. No engine need be running.
+    pub fn check(self, task: &Task) -> Result<Vec<String>> {
+        match self {
+            Self::Docker | Self::Wasi => unenforced(self, task),
+            Self::Kubernetes => kubernetes::check(task),
+            Self::Flyte => crate::flyte::check(task),
+        }
+    }
+
+    /// Reaches the engine and makes the image ready.
+    pub(crate) fn start<'a>(self, setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
+        Ok(match self {
+            Self::Docker => Box::new(docker::DockerEngine::start(setup)?),
+            Self::Wasi => Box::new(wasi::WasiEngine::start(setup)?),
+            Self::Kubernetes => kubernetes::start(setup)?,
+            Self::Flyte => crate::flyte::start(setup)?,
+        })
+    }
+}
+
+impl std::fmt::Display for EngineKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Docker => "Docker",
+            Self::Wasi => "the WASI engine",
+            Self::Kubernetes => "Kubernetes",
+            Self::Flyte => "Flyte",
+        })
+    }
+}
+
+/// What holds for every attempt of one command.
+#[derive(Clone, Copy)]
+pub(crate) struct Setup<'a> {
+    pub task: &'a Task,
+    pub config: &'a Config,
+    pub options: &'a RunOptions,
+    pub secrets: &'a SecretValues,
+    pub workspace: &'a Workspace,
+    pub observer: &'a Observer,
+    pub cancel: &'a Cancel,
+    /// Whether a worker will run enough attempts to repay a set-up of its own.
+    pub many_calls: bool,
+}
+
+/// The values of a task's secrets, by where the task finds them.
+#[derive(Default)]
+pub(crate) struct SecretValues {
+    pub variables: Vec<(String, String)>,
+    pub files: Vec<(String, Vec<u8>)>,
+}
+
+/// The image that every attempt of one command uses.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ImageInfo {
+    /// Changes whenever its content does.
+    pub id: String,
+    pub entrypoint: Vec<String>,
+}
+
+pub(crate) trait Engine: Sync {
+    fn image(&self) -> &ImageInfo;
+
+    /// Something that runs attempts one after another, in the folders of `slot`.
+    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a>;
+
+    /// How many attempts keep the engine busy, for a task that states no resources.
+    fn default_parallelism(&self, cores: usize) -> usize {
+        cores
+    }
+
+    /// The cores and the bytes of memory that attempts share.
+    fn capacity(&self) -> (usize, Option<u64>) {
+        (std::thread::available_parallelism().map_or(1, usize::from), None)
+    }
+
+    /// A way out, if the end of a failed task's stderr shows a fault of the engine's own.
+    fn diagnose(&self, _stderr: &str) -> Option<String> {
+        None
+    }
+
+    /// Waits for clean-up, once all workers are dropped. Gives false if something was left behind.
+    fn finish(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) trait Worker {
+    /// Runs the task once. When this returns nothing of the task is running, and what it wrote is
+    /// in the slot, where the caller can read and delete it.
+    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit>;
+}
+
+pub(crate) struct Attempt<'a> {
+    pub plan: &'a Plan<'a>,
+    /// All that the input folder holds; nothing for a backend.
+    pub inputs: &'a Folder,
+    pub argv: &'a [String],
+    pub logs: &'a Logs,
+    pub time_limit: Option<Duration>,
+    pub cancel: &'a Cancel,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Exit {
+    /// A backend's results, typed and in declared order. Files are URIs.
+    Returned(Map),
+    Code(i64),
+    OutOfMemory,
+    TimedOut,
+    /// It never ran, or ended with no code of its own.
+    Crashed(String),
+}
+
+fn in_container(folder: &str, name: impl AsRef<Path>) -> PathBuf {
+    Path::new(folder).join(name)
+}

@@ -1,0 +1,144 @@
+//! The embedded engine: a WASI command, run in this process with the same two folders.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use wasmtime::component::Linker;
+use wasmtime_wasi::p2::bindings::sync::CommandPre;
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
+
+use super::stage::{Abilities, stage};
+use super::{Attempt, Engine, Exit, ImageInfo, Setup, Slot, Worker, environment};
+use crate::error::{Error, OnPath, Result};
+use crate::event::Stream;
+use crate::files::{Access, private_folder, write_file};
+use crate::runtime;
+use crate::sandbox::{self, ENGINE, Guest, Meter, Pipe, Stop, Wasm};
+
+pub(super) struct WasiEngine<'a> {
+    setup: Setup<'a>,
+    command: CommandPre<Guest<()>>,
+    image: ImageInfo,
+    /// Stands as the whole argument list of a task that has none.
+    program: String,
+    environment: Vec<(String, String)>,
+    /// Each folder that the task sees secrets in, with the one that holds them here.
+    secret_folders: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl<'a> WasiEngine<'a> {
+    pub fn start(setup: Setup<'a>) -> Result<Self> {
+        let task = setup.task;
+        let path = PathBuf::from(task.image.to_string());
+        let refuse = |error: Error| {
+            error.about(format_args!("cannot run `{}`", path.display())).at(task.locate(&["image"]))
+        };
+        let (component, digest) = setup.config.compiler().load(&Wasm::File(path.clone())).map_err(refuse)?;
+        let mut linker = Linker::new(&ENGINE);
+        let command = sandbox::link_wasi(&mut linker)
+            .and_then(|()| CommandPre::new(linker.instantiate_pre(&component)?))
+            .map_err(|error| refuse(Error::request(format!("it is not a WASI command: {error}"))))?;
+
+        let mut secret_folders = BTreeMap::new();
+        for (index, (file, value)) in setup.secrets.files.iter().enumerate() {
+            let (Some(folder), Some(name)) = (Path::new(file).parent(), Path::new(file).file_name()) else {
+                continue;
+            };
+            let here = || setup.workspace.folder().join(format!("secrets-{index}"));
+            let here: &PathBuf = secret_folders.entry(folder.to_owned()).or_insert_with(here);
+            private_folder(here)?;
+            write_file(&here.join(name), value, Access::Caller)?;
+        }
+        let cores = task.resources.cores();
+        Ok(Self {
+            command,
+            image: ImageInfo { id: format!("blake3:{digest}"), entrypoint: Vec::new() },
+            program: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            environment: environment(task, cores, setup.secrets).into_iter().collect(),
+            secret_folders,
+            setup,
+        })
+    }
+
+    fn context(&self, attempt: &Attempt, slot: &Slot) -> Result<WasiCtxBuilder> {
+        let task = self.setup.task;
+        let pipe = |stream| {
+            let logs = attempt.logs.clone();
+            Pipe::new(move |bytes| logs.write(stream, bytes))
+        };
+        let mut wasi = WasiCtxBuilder::new();
+        wasi.allow_blocking_current_thread(true).envs(&self.environment);
+        wasi.stdout(pipe(Stream::Stdout)).stderr(pipe(Stream::Stderr));
+        match [task.entrypoint.as_deref().unwrap_or_default(), attempt.argv].concat() {
+            argv if argv.is_empty() => wasi.arg(&self.program),
+            argv => wasi.args(&argv),
+        };
+
+        let mut open = |source: &Path, target: &Path, read_only| {
+            let access = if read_only { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
+            wasi.preopened_dir(source, target.to_string_lossy(), access).map(drop).on_path("open", source)
+        };
+        for mount in slot.mounts(task) {
+            open(&mount.source, &mount.target, mount.read_only)?;
+            // Most WASI programs know no working folder, and look for relative paths under `.`.
+            if task.workdir.as_ref().is_some_and(|workdir| Path::new(workdir) == mount.target) {
+                open(&mount.source, Path::new("."), mount.read_only)?;
+            }
+        }
+        self.secret_folders.iter().try_for_each(|(target, source)| open(source, target, true))?;
+        if let Some(workdir) = &task.workdir {
+            wasi.initial_cwd(workdir);
+        }
+        Ok(wasi)
+    }
+}
+
+impl Engine for WasiEngine<'_> {
+    fn image(&self) -> &ImageInfo {
+        &self.image
+    }
+
+    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a> {
+        Box::new(WasiWorker { engine: self, slot })
+    }
+}
+
+struct WasiWorker<'a> {
+    engine: &'a WasiEngine<'a>,
+    slot: Slot,
+}
+
+impl Worker for WasiWorker<'_> {
+    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
+        let task = self.engine.setup.task;
+        stage(
+            task,
+            attempt.inputs,
+            &self.slot,
+            Abilities { can_mount: &|| false, reads_all: true },
+            attempt.cancel,
+        )?;
+        let mut wasi = self.engine.context(attempt, &self.slot)?;
+        let memory = task.resources.memory_bytes();
+
+        // Without a runtime at hand, WASI starts one of its own and yields to it on every call.
+        let _runtime = runtime::handle().enter();
+        let mut store = sandbox::store(&mut wasi, Meter::new(attempt.time_limit, memory, attempt.cancel), ());
+        let command = self.engine.command.instantiate(&mut store);
+        let outcome = command.and_then(|command| command.wasi_cli_run().call_run(&mut store));
+        // A guest that was woken early from a sleep may have run on to its end.
+        let trap = match (store.data().meter.check(), outcome) {
+            (Err(stop), _) => stop.into(),
+            (Ok(()), Ok(status)) => return Ok(Exit::Code(status.is_err().into())),
+            (Ok(()), Err(trap)) => trap,
+        };
+        match (trap.downcast_ref(), trap.downcast_ref(), trap.downcast_ref::<Error>()) {
+            (Some(I32Exit(code)), ..) => Ok(Exit::Code((*code).into())),
+            (_, Some(Stop::Time), _) => Ok(Exit::TimedOut),
+            (_, Some(Stop::Memory), _) => Ok(Exit::OutOfMemory),
+            (_, Some(Stop::Cancelled), _) => Err(Error::cancelled()),
+            (_, _, Some(error)) => Err(error.clone()),
+            _ => Ok(Exit::Crashed(trap.root_cause().to_string())),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Runs a containerised tool as a typed function.
+//!
+//! ```no_run
+//! use stevo::{Config, RunOptions, Runner, Task, Value};
+//!
+//! let runner = Runner::new(Task::load("count.toml")?, &Config::from_env()?)?;
+//! let mut inputs = runner.inputs();
+//! inputs.set("text", Value::File("book.txt".into()))?.set("word", Value::Str("it's".into()))?;
+//! let outcome = runner.plan(&inputs)?.run(&RunOptions::default())?;
+//! println!("{:?}", outcome.outputs["hits"]);
+//! # Ok::<(), stevo::Error>(())
+//! ```
+//!
+//! Every call blocks, so async code makes them through `spawn_blocking`. The library prints nothing
+//! and never exits: it reports [`Event`]s, and its errors have an [`ErrorKind`] to match on.
+
+#![warn(missing_docs)]
+#![deny(unsafe_code)]
+
+mod config;
+mod doctor;
+mod document;
+mod engine;
+mod error;
+mod event;
+mod files;
+pub mod flyte;
+mod limits;
+mod map;
+mod plan;
+pub mod plugin;
+mod run;
+mod runner;
+mod runtime;
+mod sandbox;
+pub mod store;
+pub mod task;
+mod value;
+mod wording;
+
+pub use config::{Config, PluginLimits, parse_duration};
+pub use doctor::{Finding, examine};
+pub use document::Syntax;
+pub use engine::{EngineKind, Mount, kubernetes};
+pub use error::{Error, ErrorKind, Location, Result};
+pub use event::{Cancel, Event, Observer, Stream};
+pub use map::{MapOptions, Row, Sheet, Summary};
+pub use plan::Plan;
+pub use plan::quote::shell_quote;
+pub use run::{Outcome, Preview, RunOptions, Secrets, clean_up_orphans};
+pub use runner::Runner;
+pub use stevo_plugin::value::{DateTime, Map, TimeDelta, Type, Value};
+pub use store::Store;
+pub use task::{Overrides, Task};
+pub use value::Inputs;

@@ -1,0 +1,175 @@
+//! One call for each row of a sheet: a bounded stream of what `run` does once.
+
+mod bind;
+mod check;
+mod journal;
+mod order;
+mod pool;
+mod row;
+mod sheet;
+
+use std::path::{Path, PathBuf};
+
+use bind::Binder;
+use journal::{Earlier, Journal, Lineage};
+use order::InOrder;
+pub use row::Row;
+use row::RowRunner;
+pub use sheet::Sheet;
+
+use crate::error::{Error, OnPath, Result};
+use crate::event::Event;
+use crate::run::{RunOptions, Session, check_out_folder};
+use crate::store::{RowCounts, RunKind};
+use crate::{Inputs, Plan, Runner, Store};
+
+/// With no more rows than this, what a worker sets up for itself costs more than it saves.
+const FEW_ROWS: u64 = 8;
+
+/// How to run a task over a sheet.
+#[derive(Clone, Default)]
+pub struct MapOptions {
+    /// How to run each row. Its `out` gets a folder for each.
+    pub run: RunOptions,
+    /// How many rows run at once; by default, what the engine's cores and memory hold.
+    pub jobs: Option<usize>,
+    /// Whether the first row that fails stops the rest.
+    pub fail_fast: bool,
+    /// Whether rows that succeeded before, with the same task and inputs, are taken over.
+    pub resume: bool,
+}
+
+/// How a `map` ended.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The run's id in the [`Store`].
+    pub run: String,
+    /// How many rows ended in each way.
+    pub rows: RowCounts,
+    /// The numbers of those that failed.
+    pub failed_rows: Vec<u64>,
+    /// Whether a row failed because a plugin broke.
+    pub plugin_broke: bool,
+    /// Whether `fail_fast` kept rows from ending.
+    pub stopped_early: bool,
+}
+
+impl Runner {
+    /// Runs the task once for each row, and gives the rows to `sink` in order as they end. `common`
+    /// applies to every row. A failed row is no error here: see the [`Summary`].
+    pub fn map(
+        &self,
+        sheet: Sheet,
+        common: &Inputs,
+        options: &MapOptions,
+        mut sink: impl FnMut(Row) -> Result<()> + Send,
+    ) -> Result<Summary> {
+        let task = self.task();
+        options.run.engine_for(self).check(task)?;
+        options.run.out.iter().try_for_each(|out| check_out_folder(self, out))?;
+        let source = Source::new(sheet, self)?;
+        let store = Store::new(self.config());
+        let lineage = Lineage::find(&store, task, source.file.as_deref(), options.run.out.as_deref());
+        let earlier = if options.resume { Earlier::load(&store, &lineage) } else { Earlier::default() };
+        let binder = Binder::new(task, common, source.folder());
+        let checked = source.file.as_ref().map(|file| {
+            let rows = sheet::open_file(file, &source.inputs);
+            let checked = rows
+                .and_then(|rows| check::check(self, rows, &binder, options, &earlier, &mut |_, _| Ok(())));
+            checked.map_err(|error| error.about(source.name()))
+        });
+        let checked = checked.transpose()?;
+        let total = checked.as_ref().map(|checked| checked.rows);
+        let many_calls = total.is_none_or(|rows| rows > if task.reusable.is_some() { 1 } else { FEW_ROWS });
+
+        let own = RunOptions { cancel: options.run.cancel.child(), ..options.run.clone() };
+        Session::open(self, &own, many_calls, |session| {
+            let mut record = session.new_record(RunKind::Map)?;
+            session.begin(&record)?;
+            lineage.join(session.id())?;
+            let runner =
+                RowRunner { session, binder: &binder, journal: Journal::create(session)?, earlier: &earlier };
+            let lanes = pool::parallelism(session, options.jobs)
+                .min(total.map_or(usize::MAX, |rows| rows.max(1) as usize));
+            let extra_columns = Vec::from_iter(checked.into_iter().flat_map(|checked| checked.extra_columns));
+            options.run.observer.notify(Event::Mapping { rows: total, extra_columns: &extra_columns });
+            tracing::debug!("running {lanes} rows at once");
+
+            let order = InOrder::new(&mut sink, Summary { run: record.id.clone(), ..Summary::default() });
+            let reached_end = pool::run_all(&runner, move || source.rows(), lanes, options, &order);
+            let (summary, flushed) = order.finish();
+            record.rows = Some(summary.rows);
+            let reached_end =
+                session.end(&mut record, reached_end.and_then(|reached| flushed.map(|()| reached)))?;
+            if reached_end && summary.rows.failed == 0 {
+                lineage.replace(session.id())?;
+            }
+            Ok(Summary { stopped_early: !reached_end, ..summary })
+        })
+    }
+
+    /// Checks a sheet and gives each row's plan to `each`, with its number. Nothing is started.
+    pub fn plan_rows(
+        &self,
+        sheet: Sheet,
+        common: &Inputs,
+        options: &MapOptions,
+        mut each: impl FnMut(u64, &Plan) -> Result<()>,
+    ) -> Result<()> {
+        let source = Source::new(sheet, self)?;
+        let (binder, name) = (Binder::new(self.task(), common, source.folder()), source.name());
+        let options = MapOptions { run: RunOptions { out: None, ..options.run.clone() }, ..options.clone() };
+        let rows = source.open().map_err(|error| error.about(&name))?;
+        check::check(self, rows, &binder, &options, &Earlier::default(), &mut each)
+            .map(drop)
+            .map_err(|error| error.about(name))
+    }
+}
+
+/// A sheet: a file that can be read twice, or a stream that cannot.
+struct Source {
+    file: Option<PathBuf>,
+    stream: Option<Box<dyn std::io::Read + Send>>,
+    /// The names of the task's inputs, which tell a header from a title above it.
+    inputs: Vec<String>,
+}
+
+impl Source {
+    fn new(sheet: Sheet, runner: &Runner) -> Result<Self> {
+        let (file, stream) = match sheet {
+            Sheet::File(path)
+                if path.metadata().on_given_path("read", &path)?.is_file() && !path.starts_with("/dev") =>
+            {
+                (Some(path), None)
+            }
+            Sheet::File(path) => {
+                (None, Some(Box::new(std::fs::File::open(&path).on_given_path("read", &path)?) as _))
+            }
+            Sheet::Stream(stream) => (None, Some(stream)),
+        };
+        Ok(Self { file, stream, inputs: runner.task().inputs.keys().cloned().collect() })
+    }
+
+    fn name(&self) -> String {
+        self.file.as_ref().map_or_else(|| "the sheet".to_owned(), |file| file.display().to_string())
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(".")).to_owned()
+    }
+
+    fn open(self) -> Result<sheet::Rows> {
+        match (self.file, self.stream) {
+            (_, Some(stream)) => sheet::open(stream, false, &self.inputs),
+            (file, None) => sheet::open_file(&file.unwrap_or_default(), &self.inputs),
+        }
+    }
+
+    /// The same, with errors that name the sheet.
+    fn rows(self) -> Result<sheet::Rows> {
+        let name = self.name();
+        let about = move |error: Error| error.about(&name);
+        Ok(Box::new(self.open().map_err(&about)?.map(move |row| row.map_err(&about))))
+    }
+}

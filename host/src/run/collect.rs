@@ -1,0 +1,285 @@
+//! Reads a finished task's outputs as values. Nothing is moved or changed here, so a failure loses
+//! nothing.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use stevo_plugin::value::{Map, Origin, Type, Value, trim};
+
+use super::Session;
+use super::view::View;
+use crate::engine::Slot;
+use crate::error::{Error, ErrorKind, OnPath, Result};
+use crate::files::{Folder, Tree};
+use crate::plan::is_file_name;
+use crate::task::Output;
+use crate::value::{coerce, from_text, map_leaves};
+use crate::{Task, limits, wording};
+
+const MOST_REPORT_BYTES: u64 = 4096;
+
+/// A call's results, before they have a place.
+pub(crate) struct Results {
+    /// Paths are relative to `files`.
+    pub values: Map,
+    pub files: Folder,
+}
+
+impl Results {
+    /// From values that were stored as plain data.
+    pub fn restore(task: &Task, mut plain: Map, files: Folder) -> Self {
+        let typed = task.outputs.iter().map(|(name, output)| {
+            (name.clone(), plain.swap_remove(name).unwrap_or_default().typed(&output.ty))
+        });
+        Self { values: typed.collect(), files }
+    }
+}
+
+pub(super) struct Collector<'a> {
+    session: &'a Session<'a>,
+    view: View<'a>,
+    files: Folder,
+    /// What is in `outputs.<ext>`, once an output has needed it.
+    document: Option<Map>,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(session: &'a Session<'a>, inputs: &'a Folder, slot: &'a Slot) -> Self {
+        let view = View { task: session.runner.task(), inputs, slot };
+        Self { session, view, files: Folder::default(), document: None }
+    }
+
+    /// The text of `_ERROR`, if anything has that name.
+    pub fn reported_error(&self) -> Option<String> {
+        self.view.slot.outputs.join("_ERROR").symlink_metadata().ok()?;
+        let mut bytes = Vec::new();
+        if let Ok(Some(Ok(content))) =
+            self.view.load("_ERROR".as_ref()).map(|tree| tree.map(|tree| tree.open()))
+        {
+            let _ = content.take(limits::SECRET_BYTES + MOST_REPORT_BYTES).read_to_end(&mut bytes);
+        }
+        // Cutting first could leave half a secret.
+        let text = self.session.mask.text(String::from_utf8_lossy(&bytes).trim());
+        let text = wording::printable(&text[..text.floor_char_boundary(MOST_REPORT_BYTES as usize)]);
+        Some(if text.is_empty() { "it wrote `_ERROR`, with no text".to_owned() } else { text })
+    }
+
+    pub fn collect(mut self) -> Result<Results> {
+        let mut values = Map::new();
+        for (name, output) in &self.view.task.outputs {
+            let mut value = self
+                .output(name, output)
+                .map_err(|error| error.recast(ErrorKind::Request, ErrorKind::Task))?;
+            if output.trim {
+                trim_all(&mut value);
+            }
+            values.insert(name.clone(), value);
+        }
+        Ok(Results { values, files: self.files })
+    }
+
+    fn output(&mut self, name: &str, output: &Output) -> Result<Value> {
+        let about = |error: Error| error.about(format_args!("output `{name}`"));
+        if let Some(pattern) = &output.glob {
+            return self.matches(name, output, pattern);
+        }
+        let tree = match output.from {
+            Some(stream) => Some(View::captured(self.view.slot.capture(stream))?),
+            None => self.view.load(output.path(name).as_ref()).map_err(about)?,
+        };
+        if let Some(tree) = tree {
+            return self.value(&tree, &output.ty, output, name.as_ref());
+        }
+        match self.document()?.swap_remove(name) {
+            Some(mut value) => {
+                let coerced =
+                    coerce(&value.clone().into(), &output.ty, Origin::Output).map_err(|mismatch| {
+                        let mut masked = super::as_json(&value);
+                        if self.session.mask.json(&mut masked) {
+                            value = serde_json::from_value(masked).unwrap_or_default();
+                        }
+                        coerce(&value.into(), &output.ty, Origin::Output)
+                            .err()
+                            .unwrap_or(mismatch)
+                            .into_error("output", name)
+                    })?;
+                self.follow_paths(coerced, &output.ty, output, name.as_ref())
+            }
+            None if output.ty.is_optional() => Ok(Value::Null),
+            None => Err(self.missing(name, output)),
+        }
+    }
+
+    /// Reads `tree` as a `ty`. `place` is where its files go among the results.
+    fn value(&mut self, tree: &Tree, ty: &Type, output: &Output, place: &Path) -> Result<Value> {
+        let name = place
+            .to_str()
+            .ok_or_else(|| Error::task(format!("the name of output {place:?} is not UTF-8")))?;
+        let about = |error: Error| error.about(format_args!("output `{name}`"));
+        match (ty.required(), tree.entries()) {
+            (Type::Custom(_), _) => {
+                let converter = self.session.runner.converter(ty);
+                converter.read(tree, &output.options, &self.session.options.cancel).map_err(about)
+            }
+            (Type::File, None) | (Type::Dir, Some(_)) => {
+                self.files.insert_at(place, tree.clone());
+                Ok(if tree.is_folder() { Value::Dir(name.to_owned()) } else { Value::File(name.to_owned()) })
+            }
+            (Type::Dir, None) => {
+                Err(Error::task(format!("output `{name}` is a file, and a Dir is declared")))
+            }
+            (Type::List(item) | Type::Map(item), Some(entries)) => {
+                let mut entries: Vec<_> = entries.iter().collect();
+                entries.sort_by_key(|(name, _)| order(name));
+                let mut values = Map::new();
+                for (key, entry) in entries {
+                    values.insert(
+                        key.to_string_lossy().into_owned(),
+                        self.value(entry, item, output, &place.join(key))?,
+                    );
+                }
+                Ok(if matches!(ty.required(), Type::Map(_)) {
+                    Value::Map(values)
+                } else {
+                    Value::List(values.into_values().collect())
+                })
+            }
+            (_, Some(_)) => {
+                Err(Error::task(format!("output `{name}` is a folder, and the type {ty} is declared")))
+            }
+            (_, None) => {
+                let text = String::from_utf8(read_whole(tree).map_err(about)?).map_err(|_| {
+                    Error::task(format!("output `{name}` is not UTF-8 text")).hint("declare it as a File")
+                })?;
+                let value = from_text(&text, ty, Origin::Output).map_err(|mismatch| {
+                    // The message cuts the text short, which could leave half a secret in it.
+                    let masked = from_text(&self.session.mask.text(&text), ty, Origin::Output);
+                    masked.err().unwrap_or(mismatch).into_error("output", name)
+                })?;
+                self.follow_paths(value, ty, output, place)
+            }
+        }
+    }
+
+    /// In JSON, a File, a Dir or a plugin's type is given by its path in the container.
+    fn follow_paths(&mut self, value: Value, ty: &Type, output: &Output, place: &Path) -> Result<Value> {
+        map_leaves(value, ty, &mut |leaf, ty, steps| {
+            let refuse = |why: String| Error::task(format!("output `{}` {why}", place.display()));
+            if let Some(key) = steps.iter().find(|step| !is_file_name(step)) {
+                return Err(refuse(format!(
+                    "has the key {}, which is no plain file name",
+                    wording::quoted(key)
+                )));
+            }
+            let Value::Str(path) = leaf else {
+                return Err(refuse(format!("must give the path of its {ty}")));
+            };
+            let tree = self.view.load(path.as_ref())?;
+            let tree = tree
+                .ok_or_else(|| refuse(format!("names {}, which was not written", wording::quoted(&path))))?;
+            self.value(
+                &tree,
+                ty,
+                output,
+                &steps.iter().fold(place.to_owned(), |place, step| place.join(step)),
+            )
+        })
+    }
+
+    fn matches(&mut self, name: &str, output: &Output, pattern: &str) -> Result<Value> {
+        let Type::List(item) = output.ty.required() else {
+            unreachable!("a glob is only allowed for a list")
+        };
+        let matcher = Output::matcher(pattern).map_err(|error| Error::task(error.to_string()))?;
+        let depth = if pattern.contains("**") { limits::TREE_DEPTH } else { pattern.split('/').count() };
+        let wants_hidden = pattern.starts_with('.') || pattern.contains("/.");
+        let root = &self.view.slot.outputs;
+        let walk = walkdir::WalkDir::new(root)
+            .min_depth(1)
+            .max_depth(depth)
+            .sort_by(|a, b| order(a.file_name()).cmp(&order(b.file_name())));
+        let mut values = Vec::new();
+        for entry in walk
+            .into_iter()
+            .filter_entry(|entry| wants_hidden || !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        {
+            let entry = entry.on_path("read", root)?;
+            let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
+            let is_other_kind = match item.required() {
+                Type::File => entry.file_type().is_dir(),
+                Type::Dir => entry.file_type().is_file(),
+                _ => false,
+            };
+            if matcher.is_match(path) && !is_other_kind {
+                let tree =
+                    self.view.load(path).map_err(|error| error.about(format_args!("output `{name}`")))?;
+                values.extend(
+                    tree.map(|tree| self.value(&tree, item, output, &Path::new(name).join(path)))
+                        .transpose()?,
+                );
+            }
+        }
+        Ok(Value::List(values))
+    }
+
+    fn document(&mut self) -> Result<&mut Map> {
+        if self.document.is_none() {
+            let format = &self.session.runner.metadata_formats()[0];
+            for name in format.extensions().iter().map(|extension| format!("outputs.{extension}")) {
+                let Some(tree) = self.view.load(name.as_ref())? else { continue };
+                let fields = self.view.task.outputs.iter().map(|(name, output)| (name, &output.ty));
+                let values = read_whole(&tree).and_then(|bytes| format.decode(&bytes, fields));
+                return Ok(self
+                    .document
+                    .insert(values.map_err(|error| error.about(format_args!("the task's `{name}`")))?));
+            }
+        }
+        Ok(self.document.get_or_insert_default())
+    }
+
+    fn missing(&self, name: &str, output: &Output) -> Error {
+        let entries = self.view.slot.outputs.read_dir().into_iter().flatten().flatten();
+        let mut written: Vec<_> =
+            entries.map(|entry| wording::printable(&entry.file_name().to_string_lossy())).collect();
+        written.sort();
+        let expected = PathBuf::from(&self.view.task.output_data_dir).join(output.path(name));
+        let is_spare =
+            |file: &&String| !self.view.task.outputs.iter().any(|(name, output)| output.path(name) == *file);
+        let likely = written.iter().find(|file| file.starts_with(&format!("{name}.")));
+        let likely = likely.or_else(|| wording::closest(name, written.iter().filter(is_spare)));
+        Error::task(format!("output `{name}` is missing: the task did not write {}", expected.display()))
+            .note(format!(
+                "it wrote {}",
+                if written.is_empty() { "nothing".to_owned() } else { wording::listed(&written) }
+            ))
+            .maybe_hint(
+                likely.map(|file| format!("if `{file}` is that output, declare it with `file = {file:?}`")),
+            )
+    }
+}
+
+fn read_whole(tree: &Tree) -> Result<Vec<u8>> {
+    if tree.size() > limits::VALUE_BYTES {
+        let message =
+            format!("it is larger than the limit of {} for a value", wording::size(limits::VALUE_BYTES));
+        return Err(Error::task(message).hint("declare it as a File"));
+    }
+    let mut bytes = Vec::with_capacity(tree.size() as usize);
+    tree.open()?.read_to_end(&mut bytes).on_path("read", "an output".as_ref())?;
+    Ok(bytes)
+}
+
+/// Whole numbers by their value, so that `2` comes before `10`, and then other names by their bytes.
+fn order(name: &OsStr) -> (u64, &OsStr) {
+    (name.to_str().and_then(|name| name.parse().ok()).unwrap_or(u64::MAX), name)
+}
+
+fn trim_all(value: &mut Value) {
+    match value {
+        Value::Str(text) => *text = trim(text).to_owned(),
+        Value::List(items) => items.iter_mut().for_each(trim_all),
+        Value::Map(map) => map.values_mut().for_each(trim_all),
+        _ => {}
+    }
+}

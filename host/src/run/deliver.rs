@@ -1,0 +1,141 @@
+//! Puts results in their place: whole, the caller's own, and never over what is there unasked.
+
+use std::collections::HashSet;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{getegid, geteuid};
+use stevo_plugin::value::Map;
+
+use super::{Results, Session};
+use crate::error::{Error, OnPath, Result};
+use crate::files::{self, Access, Digest, Digests, DiskFile, Tree};
+use crate::value::move_paths;
+use crate::{Runner, Store, Task};
+
+/// Results that are written beside their place, and appear there on [`commit`](Self::commit).
+pub(crate) struct Delivery {
+    /// With the paths that they will have.
+    pub values: Map,
+    pub target: PathBuf,
+    /// Holds the files, if there are any. It is removed on drop.
+    pub draft: Option<PathBuf>,
+}
+
+/// What drafts in a caller's folder are called, so that those of a killed run can be found.
+pub(super) fn draft_prefix(run: &str) -> String {
+    format!(".stevo-{run}")
+}
+
+/// Refuses, before anything runs, an `--out` that could not take results.
+pub(crate) fn check_out_folder(runner: &Runner, out: &Path) -> Result<()> {
+    let out = std::path::absolute(out).on_given_path("find", out)?;
+    let refuse = |why: &str| Err(Error::request(format!("cannot put results in `{}`: {why}", out.display())));
+    let nearest = out.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(&out);
+    if Store::new(runner.config()).owns(&out) {
+        refuse("`gc` would delete them there")
+    } else if out.to_str().is_none() {
+        refuse("the path is not UTF-8")
+    } else if !nearest.is_dir() {
+        refuse(&format!("`{}` is not a folder", nearest.display()))
+    } else {
+        rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).on_given_path("write to", nearest)
+    }
+}
+
+/// The refusal for the first result that would replace something in `folder`.
+pub(crate) fn first_clash(task: &Task, folder: &Path) -> Option<Error> {
+    let names = task.outputs.iter().filter(|(_, output)| output.ty.holds_paths()).map(|(name, _)| name);
+    let taken = names.map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok())?;
+    Some(Error::request(format!("`{}` already exists", taken.display())).hint("pass --force to replace it"))
+}
+
+/// Changes when a file in `tree` is added, removed or saved again, but not when the tree is moved.
+pub(crate) fn fingerprint(tree: &Tree) -> Digest {
+    match tree {
+        Tree::Bytes(bytes) => Digests::of_bytes(bytes),
+        Tree::File(file) => Digests::of_json(&(file.stamp.size, file.stamp.modified())),
+        Tree::Folder(folder) => {
+            let entries =
+                folder.entries.iter().map(|(name, entry)| (name.to_string_lossy(), fingerprint(entry)));
+            Digests::of_json(&entries.collect::<Vec<_>>())
+        }
+    }
+}
+
+impl Delivery {
+    /// For results whose files, if they have any, are already where they belong.
+    pub fn in_place(session: &Session, mut values: Map, row: Option<u64>) -> Self {
+        let target = session.result_folder(row);
+        values.values_mut().for_each(|value| move_paths(value, &|path| target.join(path)));
+        Self { values, target, draft: None }
+    }
+
+    pub fn prepare(session: &Session, Results { values, files }: Results, row: Option<u64>) -> Result<Self> {
+        let mut delivery = Self::in_place(session, values, row);
+        if files.entries.is_empty() {
+            return Ok(delivery);
+        }
+
+        // A draft is on its target's file system, so that a rename can finish the job.
+        let name = format!("{}-{}", draft_prefix(session.id()), row.unwrap_or(0));
+        let draft = delivery.draft.insert(match &session.out {
+            Some(out) => fs::create_dir_all(out).on_path("create", out).map(|()| out.join(name))?,
+            None => session.scratch(&name),
+        });
+        let mut taken = HashSet::new();
+        files::write_tree(&files.into(), draft, Access::Caller, &mut |file, to| {
+            session.options.cancel.check()?;
+            // Two results never share a file, so that editing one leaves the other alone.
+            if file.disposable && taken.insert((file.stamp.device, file.stamp.inode)) && take_over(file, to) {
+                return Ok(());
+            }
+            files::copy_file(file, to, Access::Caller, &session.options.cancel)
+        })?;
+        Ok(delivery)
+    }
+
+    pub fn commit(mut self, replaces: bool) -> Result<Map> {
+        if let Some(draft) = &self.draft {
+            let parent = self.target.parent().unwrap_or(&self.target);
+            let move_whole = || files::rename_new(draft, &self.target);
+            if move_whole().or_else(|_| fs::create_dir_all(parent).and_then(|()| move_whole())).is_err() {
+                merge(draft, &self.target, replaces)?;
+            }
+        }
+        Ok(std::mem::take(&mut self.values))
+    }
+}
+
+impl Drop for Delivery {
+    fn drop(&mut self) {
+        self.draft.iter().for_each(|draft| drop(files::remove(draft)));
+    }
+}
+
+/// Makes a task's file the caller's without copying it, if the caller may.
+fn take_over(file: &DiskFile, to: &Path) -> bool {
+    let caller = (geteuid().as_raw(), getegid().as_raw());
+    let mode = file.mode & 0o755 | 0o600;
+    (file.owner == caller || std::os::unix::fs::lchown(&file.path, Some(caller.0), Some(caller.1)).is_ok())
+        && (file.mode & 0o7777 == mode
+            || fs::set_permissions(&file.path, Permissions::from_mode(mode)).is_ok())
+        && fs::hard_link(&file.path, to).is_ok()
+}
+
+/// Moves each entry of `draft` into a folder that is already there.
+fn merge(draft: &Path, target: &Path, replaces: bool) -> Result<()> {
+    let entries =
+        draft.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>).on_path("read", draft)?;
+    let moves: Vec<_> = entries.iter().map(|entry| (entry.path(), target.join(entry.file_name()))).collect();
+    let taken: Vec<_> = moves.iter().map(|(_, to)| to).filter(|to| to.symlink_metadata().is_ok()).collect();
+    if let (Some(path), false) = (taken.first(), replaces) {
+        return Err(std::io::Error::from(std::io::ErrorKind::AlreadyExists)).on_path("write", path);
+    }
+    // What is replaced goes into the draft, and so is deleted only once its successor is in place.
+    for (index, path) in taken.into_iter().enumerate() {
+        fs::rename(path, draft.join(format!(".replaced-{index}"))).on_path("replace", path)?;
+    }
+    moves.iter().try_for_each(|(from, to)| files::rename_new(from, to).on_path("write", to))
+}

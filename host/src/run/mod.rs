@@ -1,0 +1,101 @@
+//! Performing a plan: attempts, the cache, results and records, once for every engine.
+
+mod attempt;
+mod collect;
+mod deliver;
+mod key;
+mod lane;
+mod orphans;
+mod preview;
+mod secrets;
+mod session;
+mod shell;
+mod view;
+
+use std::path::PathBuf;
+
+pub(crate) use collect::Results;
+pub(crate) use deliver::{Delivery, check_out_folder, fingerprint, first_clash};
+pub(crate) use lane::{Call, Lane};
+pub use orphans::clean_up_orphans;
+pub use preview::Preview;
+pub use secrets::Secrets;
+pub(crate) use session::Session;
+use stevo_plugin::value::Map;
+
+use crate::engine::EngineKind;
+use crate::error::Result;
+use crate::event::{Cancel, Event, Observer};
+use crate::store::RunKind;
+use crate::{Plan, Runner};
+
+/// How to run a task. The default runs it quietly and keeps its files in the run's folder.
+#[derive(Clone, Default)]
+pub struct RunOptions {
+    /// Where to run it; by default where its image can run.
+    pub engine: Option<EngineKind>,
+    /// Which cluster, for [`EngineKind::Kubernetes`].
+    pub kubernetes: crate::kubernetes::Options,
+    /// Which deployment, for [`EngineKind::Flyte`].
+    pub flyte: crate::flyte::Options,
+    /// The folder for File and Dir results.
+    pub out: Option<PathBuf>,
+    /// Whether results may replace what is in `out`.
+    pub force: bool,
+    /// The values of its secrets.
+    pub secrets: Secrets,
+    /// Who is told what happens.
+    pub observer: Observer,
+    /// Stops it.
+    pub cancel: Cancel,
+}
+
+impl RunOptions {
+    pub(crate) fn engine_for(&self, runner: &Runner) -> EngineKind {
+        self.engine.unwrap_or_else(|| EngineKind::for_task(runner.task()))
+    }
+}
+
+/// A run that succeeded.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The run's id in the [`Store`](crate::Store).
+    pub run: String,
+    /// The results, in declared order. Paths are absolute.
+    pub outputs: Map,
+    /// Whether they came from the cache.
+    pub cached: bool,
+}
+
+impl Plan<'_> {
+    /// Runs the task and waits for its results.
+    pub fn run(&self, options: &RunOptions) -> Result<Outcome> {
+        if let Some(out) = &options.out {
+            check_out_folder(self.runner, out)?;
+            if let Some(clash) = first_clash(self.runner.task(), out).filter(|_| !options.force) {
+                return Err(clash);
+            }
+        }
+        Session::open(self.runner, options, false, |session| {
+            let argv = self.argv_after(&session.image().entrypoint)?;
+            let shown: Vec<_> = argv.iter().map(|argument| session.mask.text(argument)).collect();
+            options.observer.notify(Event::Command(&shown));
+
+            let mut record = session.new_record(RunKind::Run)?;
+            (record.inputs, record.argv) = (as_json(self.inputs()), argv);
+            session.begin(&record)?;
+            let mut call = Call::new(None, options.force);
+            let outputs = session.lane(0).call(self, &mut call, &mut |_, _| Ok(()));
+
+            (record.attempts, record.cached_from) = (call.attempts, call.cached_from);
+            record.outputs = outputs.as_ref().map(as_json).unwrap_or_default();
+            let outputs = session.end(&mut record, outputs)?;
+            Ok(Outcome { cached: record.cached_from.is_some(), run: record.id, outputs })
+        })
+    }
+}
+
+pub(crate) fn as_json(value: &impl serde::Serialize) -> serde_json::Value {
+    serde_json::to_value(value).unwrap_or_default()
+}

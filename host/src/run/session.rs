@@ -1,0 +1,158 @@
+//! What the calls of one command share.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use chrono::Utc;
+
+use super::key::KeyMaker;
+use super::{Lane, RunOptions, as_json};
+use crate::engine::{Engine, ImageInfo, Mask, Setup, Slot};
+use crate::error::{OnPath, Result};
+use crate::store::{self, Cache, Key, PluginRecord, Record, RunKind, Status, Store, Workspace};
+use crate::task::CacheBehavior;
+use crate::{Plan, Runner};
+
+pub(crate) struct Session<'a> {
+    pub runner: &'a Runner,
+    pub options: &'a RunOptions,
+    pub store: &'a Store,
+    pub mask: &'a Mask,
+    pub engine: &'a dyn Engine,
+    pub(super) setup: Setup<'a>,
+    pub(super) cache: Option<Cache>,
+    /// `options.out`, made absolute.
+    pub out: Option<PathBuf>,
+    keys: OnceLock<Result<KeyMaker>>,
+}
+
+impl Session<'_> {
+    /// Starts the engine, does `work`, and cleans up whatever came of it.
+    pub fn open<T>(
+        runner: &Runner,
+        options: &RunOptions,
+        many_calls: bool,
+        work: impl FnOnce(&Session) -> Result<T>,
+    ) -> Result<T> {
+        let (task, config, kind) = (runner.task(), runner.config(), options.engine_for(runner));
+        kind.check(task)?.iter().for_each(|line| options.observer.notice(line));
+        let out = options
+            .out
+            .as_deref()
+            .map(|out| std::path::absolute(out).on_given_path("find", out))
+            .transpose()?;
+        let (secrets, mask) =
+            if kind.is_backend() { Default::default() } else { options.secrets.resolve(task)? };
+
+        let store = Store::new(config);
+        let workspace = Workspace::open(&store)?;
+        let (observer, cancel) = (&options.observer, &options.cancel);
+        let setup = Setup {
+            task,
+            config,
+            options,
+            secrets: &secrets,
+            workspace: &workspace,
+            observer,
+            cancel,
+            many_calls,
+        };
+        let mut is_clean = true;
+        let result = kind.start(setup).and_then(|engine| {
+            out.iter().try_for_each(|out| workspace.note("out", out))?;
+            let uses_cache = task.cache.behavior != CacheBehavior::Disable && !kind.is_backend();
+            let cache = uses_cache.then(|| Cache::new(&store, config.digests(), &task.name));
+            let (store, mask, keys) = (&store, &mask, OnceLock::new());
+            let result =
+                work(&Session { runner, options, store, mask, engine: &*engine, setup, cache, out, keys });
+            is_clean = engine.finish();
+            result
+        });
+        workspace.close(is_clean);
+        result.map_err(|error| error.reworded(|text| mask.text(text)))
+    }
+
+    pub fn id(&self) -> &str {
+        self.setup.workspace.id()
+    }
+
+    pub fn is_backend(&self) -> bool {
+        self.options.engine_for(self.runner).is_backend()
+    }
+
+    pub fn image(&self) -> &ImageInfo {
+        self.engine.image()
+    }
+
+    /// Something that makes calls one after another. No two that are in use may share a number.
+    pub fn lane(&self, number: usize) -> Lane<'_> {
+        Lane::new(self, Slot::new(self.scratch(&number.to_string())))
+    }
+
+    pub(super) fn scratch(&self, name: &str) -> PathBuf {
+        self.setup.workspace.folder().join(name)
+    }
+
+    pub fn key(&self, plan: &Plan) -> Result<Key> {
+        let keys = self.keys.get_or_init(|| KeyMaker::new(self));
+        keys.as_ref().map_err(Clone::clone)?.key(plan, &self.options.cancel)
+    }
+
+    /// The folder that a call's File and Dir results go to.
+    pub fn result_folder(&self, row: Option<u64>) -> PathBuf {
+        let folder = self.out.clone().unwrap_or_else(|| self.store.run_folder(self.id()).join("outputs"));
+        in_row(&folder, row)
+    }
+
+    /// Where what a failed call wrote is kept.
+    pub(super) fn kept_folder(&self, row: Option<u64>) -> PathBuf {
+        in_row(&self.store.run_folder(self.id()).join("kept"), row)
+    }
+
+    pub fn new_record(&self, kind: RunKind) -> Result<Record> {
+        let task = self.runner.task();
+        let plugins = self.runner.used_plugins().into_iter().map(|plugin| {
+            let info = plugin.info();
+            let (name, version) = (info.manifest.name, info.manifest.version);
+            Ok(PluginRecord { name, version, file: info.file, digest: plugin.digest()? })
+        });
+        Ok(Record {
+            version: store::FORMAT,
+            id: self.id().to_owned(),
+            kind,
+            status: Status::Running,
+            stevo: env!("CARGO_PKG_VERSION").to_owned(),
+            started: Utc::now(),
+            finished: None,
+            task: as_json(task),
+            task_file: task.file().map(Path::to_owned),
+            task_folder: task.folder().to_owned(),
+            engine: self.options.engine_for(self.runner),
+            image_id: self.image().id.clone(),
+            plugins: plugins.collect::<Result<_>>()?,
+            inputs: serde_json::Value::Null,
+            argv: Vec::new(),
+            attempts: Vec::new(),
+            cached_from: None,
+            outputs: serde_json::Value::Null,
+            error: None,
+            rows: None,
+        })
+    }
+
+    pub fn begin(&self, record: &Record) -> Result<()> {
+        self.store.begin(record, self.mask, self.setup.workspace)
+    }
+
+    /// Saves how the run ended. Its own error comes before one in saving.
+    pub fn end<T>(&self, record: &mut Record, result: Result<T>) -> Result<T> {
+        record.end(result.as_ref().err());
+        record.error = record.error.as_deref().map(|error| self.mask.text(error));
+        let saved = self.store.save(record, self.mask);
+        result.and_then(|value| saved.map(|()| value))
+    }
+}
+
+fn in_row(folder: &Path, row: Option<u64>) -> PathBuf {
+    row.map_or_else(|| folder.to_owned(), |row| folder.join(row.to_string()))
+}

@@ -1,0 +1,161 @@
+//! What stevo keeps under its home folder. `docs/store.md` gives the layout.
+//!
+//! Many processes share it with no server and no global lock: whatever is visible was made
+//! complete elsewhere and renamed into place.
+
+mod cache;
+mod gc;
+mod record;
+mod workspace;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use cache::{Cache, Hit, Key};
+pub use gc::Reclaimed;
+pub use record::{AttemptRecord, Kind as RunKind, PluginRecord, Record, RowCounts, Status};
+pub(crate) use workspace::{Leftover, Workspace};
+
+use crate::Config;
+use crate::error::{Error, ErrorKind, OnPath, Result};
+use crate::event::Stream;
+use crate::files::{Digests, read_json, rename_new, write_atomic};
+
+/// The version of every format in the store.
+pub(crate) const FORMAT: u32 = 1;
+
+/// Past runs and cached results.
+#[derive(Clone, Debug)]
+pub struct Store {
+    home: PathBuf,
+}
+
+impl Store {
+    /// The store in `config`'s home folder, which need not exist yet.
+    pub fn new(config: &Config) -> Self {
+        Self { home: std::path::absolute(&config.home).unwrap_or_else(|_| config.home.clone()) }
+    }
+
+    /// The ids of all runs, newest first.
+    pub fn run_ids(&self) -> Vec<String> {
+        let mut ids = names_in(&self.home.join("runs"));
+        ids.sort_unstable_by(|a, b| b.cmp(a));
+        ids
+    }
+
+    /// The id that `name` means: `last`, a whole id, or the start or end of just one.
+    pub fn find(&self, name: &str) -> Result<String> {
+        if crate::plan::is_file_name(name) && self.run_folder(name).is_dir() {
+            return Ok(name.to_owned());
+        }
+        let mut ids = self.run_ids();
+        match name {
+            "last" => ids.truncate(1),
+            _ => ids.retain(|id| id.starts_with(name) || id.ends_with(name)),
+        }
+        match ids.len() {
+            1 => Ok(ids.remove(0)),
+            0 => Err(Error::request(format!("there is no run `{name}`")).hint("`stevo runs` lists them")),
+            _ => Err(Error::request(format!("`{name}` could be any of {}", crate::wording::listed(ids)))),
+        }
+    }
+
+    /// A run's record. One whose process died shows as interrupted.
+    pub fn record(&self, id: &str) -> Result<Record> {
+        // In this order, a run that ends meanwhile is not taken for one that died.
+        let is_live = self.is_live(id);
+        let path = self.record_file(id);
+        let record: serde_json::Value = read_json(&path)?;
+        if record["version"].as_u64().is_some_and(|version| version > FORMAT.into()) {
+            return Err(Error::new(
+                ErrorKind::System,
+                format!("`{}` was written by a later stevo", path.display()),
+            ));
+        }
+        let mut record: Record = serde_json::from_value(record).on_path("read", &path)?;
+        if record.status == Status::Running && !is_live {
+            record.status = Status::Interrupted;
+        }
+        Ok(record)
+    }
+
+    /// The folder of a run's record, logs and results.
+    pub fn run_folder(&self, id: &str) -> PathBuf {
+        self.home.join("runs").join(id)
+    }
+
+    /// Where one stream of one attempt is saved. There is no file if nothing was printed.
+    pub fn log_file(&self, id: &str, row: Option<u64>, attempt: u32, stream: Stream) -> PathBuf {
+        let row = row.map(|row| format!("row-{row}.")).unwrap_or_default();
+        self.log_folder(id).join(format!("{row}attempt-{attempt}.{}.log", stream.name()))
+    }
+
+    /// Each row and attempt of a run that has a log, in order.
+    pub fn logged_attempts(&self, id: &str) -> Vec<(Option<u64>, u32)> {
+        let parse = |name: &String| {
+            let number = |label: &str| name.split('.').find_map(|part| part.strip_prefix(label));
+            Some((number("row-").and_then(|row| row.parse().ok()), number("attempt-")?.parse().ok()?))
+        };
+        let attempts: std::collections::BTreeSet<_> =
+            names_in(&self.log_folder(id)).iter().filter_map(parse).collect();
+        attempts.into_iter().collect()
+    }
+
+    fn log_folder(&self, id: &str) -> PathBuf {
+        self.run_folder(id).join("logs")
+    }
+
+    /// A `map`'s rows as JSON Lines, in the order in which they ended.
+    pub fn rows_file(&self, id: &str) -> PathBuf {
+        self.run_folder(id).join("rows.jsonl")
+    }
+
+    fn record_file(&self, id: &str) -> PathBuf {
+        self.run_folder(id).join("record.json")
+    }
+
+    pub(crate) fn work_folder(&self) -> PathBuf {
+        self.home.join("work")
+    }
+
+    /// Lists the runs of one `map` that `--resume` may take rows from.
+    pub(crate) fn lineage_file(&self, map: &impl serde::Serialize) -> PathBuf {
+        self.home.join("maps").join(Digests::of_json(map))
+    }
+
+    /// Whether `path` is in a folder whose contents stevo deletes.
+    pub(crate) fn owns(&self, path: &Path) -> bool {
+        ["runs", "cache", "work", "maps"].iter().any(|folder| path.starts_with(self.home.join(folder)))
+    }
+
+    /// A random value that never leaves this store.
+    pub(crate) fn salt(&self) -> Result<String> {
+        let path = self.home.join("salt");
+        if !path.exists() {
+            let fresh = self.home.join(format!(".salt-{:x}", fastrand::u64(..)));
+            let mut random = [0; 32];
+            getrandom::fill(&mut random).on_path("write", &path)?;
+            write_atomic(&fresh, Digests::of_bytes(random).as_bytes())?;
+            // Another process may have been first, and then its value stands.
+            if rename_new(&fresh, &path).is_err() {
+                crate::files::remove(&fresh)?;
+            }
+        }
+        std::fs::read_to_string(&path).on_path("read", &path)
+    }
+
+    /// Marks this store's containers, and tells them from those of a copy of it.
+    pub(crate) fn label(&self) -> Result<String> {
+        let home = self.home.canonicalize().on_path("find", &self.home)?;
+        Ok(Digests::of_json(&("label", self.salt()?, home.to_string_lossy()))[..24].to_owned())
+    }
+}
+
+/// The names in a folder that are not hidden; none if it cannot be read.
+fn names_in(folder: &Path) -> Vec<String> {
+    let names = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    names.filter(|name| !name.starts_with('.')).collect()
+}
