@@ -1,0 +1,1 @@
+//! Running a task on Docker: its inputs, its outputs and its failures.

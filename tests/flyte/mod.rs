@@ -1,0 +1,1 @@
+//! Flyte, against a server built on its official stubs.

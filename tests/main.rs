@@ -1,0 +1,12 @@
+//! Drives the real `stevo` command. It is one binary, since each would link all of wasmtime.
+
+#[macro_use]
+mod support;
+
+mod docker;
+mod flyte;
+mod kubernetes;
+mod map;
+mod plugins;
+mod tasks;
+mod trust;

@@ -1,0 +1,42 @@
+//! The images that tests run in. They are made here, under `stevo-test/`, and never pulled.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::{Need, Ran, program, repo, stdout_of};
+
+pub fn docker() -> Need<()> {
+    static ANSWERS: LazyLock<bool> = LazyLock::new(|| {
+        Command::new("docker").arg("version").output().is_ok_and(|output| output.status.success())
+    });
+    if *ANSWERS { Ok(()) } else { Err("no Docker engine answers".to_owned()) }
+}
+
+/// busybox alone, with the user `worker` (1234).
+pub fn busybox() -> Need<String> {
+    static IMAGE: LazyLock<Need<String>> = LazyLock::new(|| {
+        docker()?;
+        program("busybox")?;
+        let made = Ran::of(&mut Command::new(repo("tests/make-busybox-image")));
+        if made.code == Some(0) {
+            Ok(made.stdout.trim().to_owned())
+        } else {
+            Err(made.stderr.trim().to_owned())
+        }
+    });
+    IMAGE.clone()
+}
+
+/// [`busybox`] with more Dockerfile lines, such as `USER worker`. `name` must be unique to them.
+pub fn derived(name: &str, lines: &str) -> Need<String> {
+    let (base, tag) = (busybox()?, format!("stevo-test/{name}"));
+    let context = tempfile::tempdir().unwrap();
+    std::fs::write(context.path().join("Dockerfile"), format!("FROM {base}\n{lines}\n")).unwrap();
+    stdout_of(
+        Command::new("docker")
+            .env("DOCKER_BUILDKIT", "0")
+            .args(["build", "-q", "-t", &tag])
+            .arg(context.path()),
+    );
+    Ok(tag)
+}

@@ -1,0 +1,66 @@
+//! What all tests share.
+
+pub mod image;
+mod project;
+mod ran;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub use project::Project;
+pub use ran::Ran;
+
+/// Something that a test needs, or why this machine lacks it.
+pub type Need<T> = Result<T, String>;
+
+/// Gives what a [`Need`] holds, or else skips the test by name. In CI a skip is a failure.
+macro_rules! need {
+    ($need:expr) => {
+        match $need {
+            Ok(found) => found,
+            Err(why) => return $crate::support::skip(&why),
+        }
+    };
+}
+
+pub fn skip(why: &str) {
+    let line = format!("skipped: {} ({why})\n", std::thread::current().name().unwrap_or("a test"));
+    assert!(std::env::var("CI").is_err(), "{line}");
+    // Not `eprintln!`, whose output the harness hides for a test that passes.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    if let Some(list) = std::env::var_os("STEVO_TEST_SKIPS") {
+        std::fs::File::options().append(true).open(list).unwrap().write_all(line.as_bytes()).unwrap();
+    }
+}
+
+/// A path in the repository.
+pub fn repo(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// A program on the PATH, where `tests/run` puts those that it installs.
+pub fn program(name: &str) -> Need<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.ok_or_else(|| format!("no `{name}` is installed"))
+}
+
+/// The stdout of a command that must succeed.
+pub fn stdout_of(command: &mut Command) -> String {
+    Ran::of(command).ok().stdout.trim_end().to_owned()
+}
+
+/// Polls until `probe` gives something. The limit is only there to end a test that would hang.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

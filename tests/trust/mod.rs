@@ -1,0 +1,1 @@
+//! Settings, the cache, records, other hosts and faults.
