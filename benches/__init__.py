@@ -1,0 +1,1 @@
+"""Benchmarks. `benches/run` runs them; `docs/performance.md` has the method and the figures."""
