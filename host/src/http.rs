@@ -1,0 +1,20 @@
+//! What every HTTP client here starts from.
+
+use std::error::Error;
+
+/// Chooses the cryptography behind TLS, unless the program that embeds stevo already has.
+pub(crate) fn install_tls() {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub(crate) fn client() -> reqwest::ClientBuilder {
+    install_tls();
+    reqwest::Client::builder().user_agent(concat!("stevo/", env!("CARGO_PKG_VERSION")))
+}
+
+/// Why a request failed. The URL is left out, since a signed one is a credential.
+pub(crate) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let deepest = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+    deepest.map(ToString::to_string).unwrap_or_default()
+}
