@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use stevo_plugin::value::{Map, Type};
+use stevo_plugin::value::{Map, Type, Value};
 
 use crate::error::{Error, Result};
 use crate::event::Cancel;
-use crate::plugin::{Converter, Format, Plugin, Plugins, Problem, Renderer, Template};
+use crate::plugin::{Converter, Format, Piece, Plugin, Plugins, Problem, Renderer, Template};
 use crate::{Config, Inputs, Plan, Task};
 
 /// A task that has passed every check that needs no inputs and no engine.
@@ -87,6 +87,18 @@ impl Runner {
 
     pub(crate) fn renderer(&self) -> &Renderer {
         &self.renderer
+    }
+
+    /// The arguments, from the inputs as they were given and as the task sees them.
+    pub(crate) fn render(&self, _: &Map, seen: &[(Type, Value)], cancel: &Cancel) -> Result<Vec<Vec<Piece>>> {
+        let template = self.template(seen.iter().map(|(ty, _)| ty));
+        let rendered = self.renderer.render(&template, seen.iter().map(|(_, value)| value), cancel)?;
+        rendered.map_err(|problem| self.template_error(problem))
+    }
+
+    /// Whether inputs become files, as they do for all but Flyte's other types of task.
+    pub(crate) fn stages_inputs(&self) -> bool {
+        true
     }
 
     pub(crate) fn metadata_formats(&self) -> &[Format] {
