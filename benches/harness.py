@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -95,6 +96,19 @@ def project() -> Iterator[Project]:
         yield Project(root / "project", {"STEVO_HOME": f"{root}/home", "STEVO_CACHE_DIR": f"{root}/cache"})
     finally:
         shutil.rmtree(root, ignore_errors=True)
+
+
+def cpu_seconds(project: Project, command: Command, rounds: int) -> float:
+    """The mean processor time of a command, over all its threads and in the kernel."""
+
+    def so_far() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = so_far()
+    for _ in range(rounds):
+        project.run(command)
+    return (so_far() - before) / rounds
 
 
 def busybox_image() -> str:
