@@ -13,7 +13,7 @@ use crate::error::{Error, OnPath, Result};
 use crate::event::Stream;
 use crate::files::{Access, private_folder, write_file};
 use crate::runtime;
-use crate::sandbox::{self, ENGINE, Guest, Meter, Pipe, Stop, Wasm};
+use crate::sandbox::{self, ENGINE, Guest, Pipe, Stop, Wasm};
 
 pub(super) struct WasiEngine<'a> {
     setup: Setup<'a>,
@@ -119,11 +119,11 @@ impl Worker for WasiWorker<'_> {
             attempt.cancel,
         )?;
         let mut wasi = self.engine.context(attempt, &self.slot)?;
-        let memory = task.resources.memory_bytes();
 
         // Without a runtime at hand, WASI starts one of its own and yields to it on every call.
         let _runtime = runtime::handle().enter();
-        let mut store = sandbox::store(&mut wasi, Meter::new(attempt.time_limit, memory, attempt.cancel), ());
+        let mut store = sandbox::store(&mut wasi, task.resources.memory_bytes(), ());
+        let _running = store.data_mut().meter.start(attempt.time_limit, attempt.cancel);
         let command = self.engine.command.instantiate(&mut store);
         let outcome = command.and_then(|command| command.wasi_cli_run().call_run(&mut store));
         // A guest that was woken early from a sleep may have run on to its end.

@@ -1,8 +1,8 @@
-//! One plugin: loaded on first use, and called in a fresh instance each time.
+//! One plugin: loaded on first use and, unless it is bundled, called in a fresh instance each time.
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use wasmtime::component::{Component, Instance, InstancePre};
@@ -17,13 +17,16 @@ use crate::config::PluginLimits;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Cancel;
 use crate::files::Digest;
-use crate::sandbox::{self, Compiler, ENGINE, Meter, Stop, Wasm};
+use crate::runtime::lock;
+use crate::sandbox::{self, Compiler, ENGINE, Stop, Wasm};
 use crate::wording;
 
 const MANIFEST_EXPORT: &str = "stevo:plugin/manifest";
 const API_VERSION: &str = "0.1";
 /// Every file in a folder is asked what it offers, so one that loops must not hold up the rest for long.
 const DESCRIBE_TIME: Duration = Duration::from_secs(3);
+/// An instance that has grown past this is dropped, to give the memory back.
+const MOST_IDLE_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Plugin {
     pub(super) manifest: Manifest,
@@ -32,6 +35,9 @@ pub(crate) struct Plugin {
     limits: PluginLimits,
     loaded: OnceLock<Result<Loaded>>,
     digest: OnceLock<Result<Digest>>,
+    /// Instances of a bundled plugin between calls. Those keep no state, and making and unmapping
+    /// an instance would be a third of what a `map` spends on each row.
+    idle: Mutex<Vec<(Store<State>, Instance)>>,
 }
 
 /// Where a plugin's functions are. An interface that it lacks keeps the reason.
@@ -53,7 +59,15 @@ pub(super) struct Call<'a> {
 impl Plugin {
     pub(super) fn new(manifest: Manifest, wasm: Wasm, compiler: &Compiler, limits: PluginLimits) -> Self {
         let compiler = compiler.clone();
-        Self { manifest, wasm, compiler, limits, loaded: OnceLock::new(), digest: OnceLock::new() }
+        Self {
+            manifest,
+            wasm,
+            compiler,
+            limits,
+            loaded: OnceLock::new(),
+            digest: OnceLock::new(),
+            idle: Mutex::default(),
+        }
     }
 
     /// Asks a file what it offers. The error says what the file is, if it is no plugin.
@@ -100,7 +114,7 @@ impl Plugin {
         self.digest.get_or_init(|| self.compiler.digest(&self.wasm)).clone()
     }
 
-    /// Runs `work` in a fresh instance. `given_bytes` is the size of what it hands to the plugin.
+    /// Runs `work` in an instance. `given_bytes` is the size of what it hands to the plugin.
     pub(super) fn call<T>(
         &self,
         function: &str,
@@ -144,19 +158,23 @@ impl Plugin {
         cancel: &Cancel,
         work: impl FnOnce(&mut Call) -> wasmtime::Result<T>,
     ) -> Result<T> {
-        let imports = Imports::new(self.limits.time);
-        let log = imports.log.clone();
-        let meter = Meter::new(Some(self.limits.time), Some(self.limits.memory_bytes), cancel);
-        let mut store =
-            sandbox::store(WasiCtxBuilder::new().stdout(log.pipe()).stderr(log.pipe()), meter, imports);
-        store.set_hostcall_fuel(reply::MOST_BYTES);
+        let (mut store, instance) = lock(&self.idle)
+            .pop()
+            .map_or_else(|| (self.new_store(), None), |(store, instance)| (store, Some(instance)));
+        let log = store.data().extra.log.clone();
+        let _running = store.data_mut().meter.start(Some(self.limits.time), cancel);
         store.data_mut().earn_time(given_bytes as u64);
 
-        let outcome = exports.instance.instantiate(&mut store).and_then(|instance| {
+        let instance = instance.map_or_else(|| exports.instance.instantiate(&mut store), Ok);
+        let outcome = instance.and_then(|instance| {
             let mut call = Call { store, instance, exports };
             let value = work(&mut call)?;
+            let meter = &call.store.data().meter;
             // A guest that was woken early from a sleep may have run on to its end.
-            call.store.data().meter.check()?;
+            meter.check()?;
+            if matches!(self.wasm, Wasm::Embedded(_)) && meter.used_bytes <= MOST_IDLE_BYTES {
+                lock(&self.idle).push((call.store, instance));
+            }
             Ok(value)
         });
         let said = log.take();
@@ -169,6 +187,15 @@ impl Plugin {
                 error.note(format!("its log ends:\n{}", said.trim_end()))
             }
         })
+    }
+
+    fn new_store(&self) -> Store<State> {
+        let imports = Imports::new(self.limits.time);
+        let mut wasi = WasiCtxBuilder::new();
+        wasi.stdout(imports.log.pipe()).stderr(imports.log.pipe());
+        let mut store = sandbox::store(&mut wasi, Some(self.limits.memory_bytes), imports);
+        store.set_hostcall_fuel(reply::MOST_BYTES);
+        store
     }
 
     fn explain(&self, trap: &wasmtime::Error, panic: Option<String>) -> Error {

@@ -12,7 +12,7 @@ use crate::event::Cancel;
 
 const TICK: Duration = Duration::from_millis(10);
 
-static LIVE_METERS: AtomicUsize = AtomicUsize::new(0);
+static RUNNING_GUESTS: AtomicUsize = AtomicUsize::new(0);
 
 /// Makes running guests look at their meters, and sleeps while there are none.
 static TICKER: LazyLock<Thread> = LazyLock::new(|| {
@@ -20,7 +20,7 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
         loop {
             thread::sleep(TICK);
             ENGINE.increment_epoch();
-            if LIVE_METERS.load(Ordering::SeqCst) == 0 {
+            if RUNNING_GUESTS.load(Ordering::SeqCst) == 0 {
                 thread::park();
             }
         }
@@ -42,20 +42,39 @@ pub(crate) enum Stop {
 pub(crate) struct Meter {
     pub deadline: Option<Instant>,
     pub cancel: Cancel,
-    /// Shared by all the guest's memories and tables.
-    spare_bytes: u64,
+    /// Of all the guest's memories and tables together.
+    pub used_bytes: u64,
+    most_bytes: u64,
+}
+
+/// Keeps the ticker going while a guest runs.
+#[must_use]
+pub(crate) struct Running(());
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        RUNNING_GUESTS.fetch_sub(1, Ordering::SeqCst);
+    }
 }
 
 impl Meter {
-    pub fn new(time: Option<Duration>, memory_bytes: Option<u64>, cancel: &Cancel) -> Self {
-        if LIVE_METERS.fetch_add(1, Ordering::SeqCst) == 0 {
+    pub(super) fn new(memory_bytes: Option<u64>) -> Self {
+        Self {
+            deadline: None,
+            cancel: Cancel::default(),
+            used_bytes: 0,
+            most_bytes: memory_bytes.unwrap_or(u64::MAX),
+        }
+    }
+
+    /// Starts the clock.
+    pub fn start(&mut self, time: Option<Duration>, cancel: &Cancel) -> Running {
+        self.deadline = time.and_then(|time| Instant::now().checked_add(time));
+        self.cancel = cancel.clone();
+        if RUNNING_GUESTS.fetch_add(1, Ordering::SeqCst) == 0 {
             TICKER.unpark();
         }
-        Self {
-            deadline: time.and_then(|time| Instant::now().checked_add(time)),
-            cancel: cancel.clone(),
-            spare_bytes: memory_bytes.unwrap_or(u64::MAX),
-        }
+        Running(())
     }
 
     pub fn check(&self) -> Result<(), Stop> {
@@ -69,14 +88,9 @@ impl Meter {
     }
 
     fn spend(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        self.spare_bytes = self.spare_bytes.checked_sub(bytes as u64).ok_or(Stop::Memory)?;
+        let used = self.used_bytes.checked_add(bytes as u64).filter(|used| *used <= self.most_bytes);
+        self.used_bytes = used.ok_or(Stop::Memory)?;
         Ok(true)
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        LIVE_METERS.fetch_sub(1, Ordering::SeqCst);
     }
 }
 

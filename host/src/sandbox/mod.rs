@@ -9,7 +9,8 @@ mod wrap;
 use std::sync::LazyLock;
 
 pub(crate) use compile::{Compiler, Wasm};
-pub(crate) use meter::{Meter, Stop};
+use meter::Meter;
+pub(crate) use meter::Stop;
 pub(crate) use pipe::Pipe;
 use rustix::process::{Resource, getrlimit};
 use wasmtime::component::{Linker, ResourceTable};
@@ -41,7 +42,12 @@ impl<T: Send> WasiView for Guest<T> {
 }
 
 /// A store for one guest, which gets what `wasi` grants and never the network.
-pub(crate) fn store<T: Send>(wasi: &mut WasiCtxBuilder, meter: Meter, extra: T) -> Store<Guest<T>> {
+pub(crate) fn store<T: Send>(
+    wasi: &mut WasiCtxBuilder,
+    memory_bytes: Option<u64>,
+    extra: T,
+) -> Store<Guest<T>> {
+    let meter = Meter::new(memory_bytes);
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
     let mut store =
         Store::new(&ENGINE, Guest { wasi: wasi.build(), table: ResourceTable::new(), meter, extra });
