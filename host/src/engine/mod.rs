@@ -18,7 +18,7 @@ pub(crate) use settings::{environment, unenforced};
 pub use stage::Mount;
 pub(crate) use stage::{Slot, preview_mounts};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Cancel, Observer};
 use crate::files::Folder;
 use crate::store::Workspace;
@@ -59,9 +59,13 @@ impl EngineKind {
     /// nothing on it. No engine need be running.
     pub fn check(self, task: &Task) -> Result<Vec<String>> {
         match self {
+            Self::Flyte => crate::flyte::check(task),
+            _ if task.is_registered() => {
+                Err(Error::request(format!("the task is set to run on Flyte, not on {self}"))
+                    .hint("make its runner with `Runner::for_engine`"))
+            }
             Self::Docker | Self::Wasi => unenforced(self, task),
             Self::Kubernetes => kubernetes::check(task),
-            Self::Flyte => crate::flyte::check(task),
         }
     }
 

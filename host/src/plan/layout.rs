@@ -96,7 +96,7 @@ impl Walk<'_> {
         let mut values = Vec::new();
         for (name, item) in entries {
             self.cancel.check()?;
-            if !is_file_name(&name) {
+            if !is_file_name(&name) && self.runner.stages_inputs() {
                 return Err(Error::request(format!("the key {} is no plain file name", quoted(&name)))
                     .hint("each key of a `dict[str,T]` names a file; the type `dict` takes any key"));
             }

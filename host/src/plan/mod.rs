@@ -47,9 +47,7 @@ impl<'a> Plan<'a> {
             staged.insert(name.clone(), tree);
             seen.push((ty, value));
         }
-        let template = runner.template(seen.iter().map(|(ty, _)| ty));
-        let rendered = runner.renderer().render(&template, seen.iter().map(|(_, value)| value), cancel)?;
-        let mut arguments = rendered.map_err(|problem| runner.template_error(problem))?;
+        let mut arguments = runner.render(&values, &seen, cancel)?;
         arguments.iter_mut().flatten().for_each(|piece| trust_own_path(task, piece));
         let argv = quote::join(task.entrypoint.as_deref().unwrap_or_default(), &arguments)
             .map_err(|error| error.at(task.locate(&["command"])))?;

@@ -41,6 +41,32 @@ impl Plan<'_> {
     pub fn preview(&self, options: &RunOptions) -> Result<Preview> {
         let (task, engine) = (self.runner.task(), options.engine_for(self.runner));
         engine.check(task)?.iter().for_each(|line| options.observer.notice(line));
+        let variables =
+            task.secrets.iter().filter_map(|secret| Some((secret.variable()?, HIDDEN.to_owned())));
+        let secrets = SecretValues { variables: variables.collect(), files: Vec::new() };
+        let env = if engine.is_backend() {
+            task.env_vars.clone().into_iter().chain(secrets.variables).collect()
+        } else {
+            engine::environment(task, task.resources.cores(), &secrets)
+        };
+        Ok(Preview {
+            engine,
+            image: task.image.to_string(),
+            entrypoint: task.entrypoint.clone(),
+            argv: self.argv().to_vec(),
+            mounts: self.mounts(engine)?,
+            env,
+            inputs: self.inputs().clone(),
+            resources: task.resources.clone(),
+            timeout: task.timeout,
+        })
+    }
+
+    fn mounts(&self, engine: EngineKind) -> Result<Vec<Mount>> {
+        if !matches!(engine, EngineKind::Docker | EngineKind::Wasi) {
+            return Ok(Vec::new());
+        }
+        let task = self.runner.task();
         let slot = Slot::new(Store::new(self.runner.config()).work_folder().join("RUN/0"));
         let mut mounts =
             engine::preview_mounts(task, &self.input_folder()?, &slot, engine == EngineKind::Docker);
@@ -50,20 +76,6 @@ impl Plan<'_> {
             target: file.into(),
             read_only: true,
         }));
-
-        let variables =
-            task.secrets.iter().filter_map(|secret| Some((secret.variable()?, HIDDEN.to_owned())));
-        let secrets = SecretValues { variables: variables.collect(), files: Vec::new() };
-        Ok(Preview {
-            engine,
-            image: task.image.to_string(),
-            entrypoint: task.entrypoint.clone(),
-            argv: self.argv().to_vec(),
-            mounts,
-            env: engine::environment(task, task.resources.cores(), &secrets),
-            inputs: self.inputs().clone(),
-            resources: task.resources.clone(),
-            timeout: task.timeout,
-        })
+        Ok(mounts)
     }
 }
