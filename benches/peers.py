@@ -79,8 +79,8 @@ class Peers:
             "class": "CommandLineTool",
             "requirements": {"DockerRequirement": {"dockerImageId": busybox_image()}},
             "baseCommand": ["sh", "-c", script("$0", "twice")],
-            "inputs": {"n": {"type": "int", "inputBinding": {}}},
+            "inputs": {"given": {"type": "int", "inputBinding": {}}},
             "outputs": {"twice": {"type": "string", "outputBinding": read_twice}},
         }
         self.project.write("double.cwl", json.dumps(tool))
-        return [self.programs / "cwltool", "--quiet", "--disable-pull", "double.cwl", "--n", str(number)]
+        return [self.programs / "cwltool", "--quiet", "--disable-pull", "double.cwl", "--given", str(number)]
