@@ -174,13 +174,9 @@ fn a_terminal_gets_a_bar_with_rate_failures_and_time_left() {
     let script = need!(crate::support::program("script"));
     let project = with_numbers([0, 1, 0]);
     project.wasi_task("task.toml", "sleep 0.5 ; exit {{.inputs.n}}", "inputs = { n = 'int' }");
-    let stevo = project.stevo(&[]);
-    let line = format!("stty cols 120; {} map task.toml sheet.csv -j1 >rows", stevo.get_program().display());
-    let mut terminal = std::process::Command::new(script);
-    terminal.args(["-qc", &line, "/dev/null"]).current_dir(project.path("")).env("TERM", "xterm");
-    let shown =
-        Ran::with_stdin(terminal.envs(stevo.get_envs().filter_map(|(name, value)| Some((name, value?)))), "")
-            .stdout;
+    let line = format!("stty cols 120; {} map task.toml sheet.csv -j1 >rows", env!("CARGO_BIN_EXE_stevo"));
+    let mut terminal = project.command(script);
+    let shown = Ran::with_stdin(terminal.args(["-qc", &line, "/dev/null"]).env("TERM", "xterm"), "").stdout;
     for part in ["2/3 rows, 1 failed", " a second, ", " left"] {
         assert!(shown.contains(part), "{shown}");
     }

@@ -15,14 +15,8 @@ pub fn docker() -> Need<()> {
 /// busybox alone, with the user `worker` (1234).
 pub fn busybox() -> Need<String> {
     static IMAGE: LazyLock<Need<String>> = LazyLock::new(|| {
-        docker()?;
         program("busybox")?;
-        let made = Ran::of(&mut Command::new(repo("tests/make-busybox-image")));
-        if made.code == Some(0) {
-            Ok(made.stdout.trim().to_owned())
-        } else {
-            Err(made.stderr.trim().to_owned())
-        }
+        made_by("tests/make-busybox-image", &[])
     });
     IMAGE.clone()
 }
@@ -39,4 +33,11 @@ pub fn derived(name: &str, lines: &str) -> Need<String> {
             .arg(context.path()),
     );
     Ok(tag)
+}
+
+/// Runs a script that makes an image and prints its name.
+pub fn made_by(script: &str, args: &[&str]) -> Need<String> {
+    docker()?;
+    let made = Ran::of(Command::new(repo(script)).args(args));
+    if made.code == Some(0) { Ok(made.stdout.trim().to_owned()) } else { Err(made.stderr.trim().to_owned()) }
 }

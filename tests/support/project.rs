@@ -59,10 +59,17 @@ impl Project {
         )
     }
 
-    /// `stevo`, to adjust before it is run. Tests share compiled plugins and nothing else.
+    /// `stevo`, to adjust before it is run.
     pub fn stevo(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_stevo"));
-        command.args(args).current_dir(self.path("")).stdin(Stdio::null());
+        let mut command = self.command(env!("CARGO_BIN_EXE_stevo"));
+        command.args(args);
+        command
+    }
+
+    /// Any program, with this project's store. Tests share compiled plugins and nothing else.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).stdin(Stdio::null());
         command.env("STEVO_HOME", self.home()).env_remove("STEVO_PLUGIN_PATH");
         command.env("STEVO_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("stevo-cache"));
         command

@@ -1,0 +1,151 @@
+//! Past each limit of `docs/limits.md` comes a refusal, within a cap on memory and processor time.
+
+use serde_json::json;
+
+use crate::support::{Project, Ran, repo};
+
+/// `stevo` with 2 GB of address space and a minute of processor time.
+fn capped(project: &Project, args: &[&str]) -> Ran {
+    let script = r#"ulimit -v 2000000 && ulimit -t 60 && exec "$@""#;
+    Ran::of(project.command("sh").args(["-c", script, "sh", env!("CARGO_BIN_EXE_stevo")]).args(args))
+}
+
+/// A file of zeros that takes no space.
+fn sparse(project: &Project, name: &str, bytes: u64) {
+    project.write(name, "");
+    std::fs::File::options().write(true).open(project.path(name)).unwrap().set_len(bytes).unwrap();
+}
+
+fn nested(depth: usize) -> String {
+    "[".repeat(depth) + &"]".repeat(depth)
+}
+
+#[test]
+fn a_huge_task_file_inputs_file_or_secret_is_refused() {
+    let project = Project::new();
+    sparse(&project, "huge.toml", 100 << 30);
+    project.wasi_task("task.toml", "echo", "secrets = ['token']");
+    capped(&project, &["check", "huge.toml"]).fails(2, &["huge.toml", "limit of 4Mi"]);
+    capped(&project, &["run", "task.toml", "--inputs", "huge.toml"]).fails(2, &["limit of 64Mi"]);
+    capped(&project, &["run", "task.toml", "--secret", "token=@huge.toml"]).fails(2, &["limit of 1Mi"]);
+}
+
+#[test]
+fn deep_nesting_is_refused_wherever_it_comes_from() {
+    let project = Project::new();
+    let deep = nested(50_000);
+    project.wasi_task(
+        "task.toml",
+        "copy /var/inputs/f /var/outputs/o",
+        "inputs = { d = 'Optional[dict]', f = 'File' }\noutputs.o = 'dict'",
+    );
+    project.write("deep.toml", format!("d.a = {deep}"));
+    project.write("deep.yaml", format!("d:\n  a: {deep}"));
+    project.write("deep.json", format!(r#"{{"d": {{"a": {deep}}}}}"#));
+    for file in ["deep.toml", "deep.yaml", "deep.json"] {
+        capped(&project, &["check", file]).fails(2, &[file]);
+        capped(&project, &["run", "task.toml", "f=task.toml", "--inputs", file]).fails(2, &[file]);
+    }
+    capped(&project, &["map", "task.toml", "deep.json", "f=task.toml"]).fails(2, &["line 1"]);
+    capped(&project, &["run", "task.toml", "f=task.toml", &format!(r#"d={{"a": {deep}}}"#)])
+        .fails(2, &["input `d`"]);
+    capped(&project, &["run", "task.toml", "f=deep.json"]).fails(1, &["output `o`"]);
+
+    project.write(
+        "type.toml",
+        format!("image = 'x'\ninputs.x = '{}int{}'", "list[".repeat(50_000), "]".repeat(50_000)),
+    );
+    capped(&project, &["check", "type.toml"]).fails(2, &["100 deep"]);
+}
+
+#[test]
+fn nesting_below_the_limit_passes_through() {
+    let project = Project::new();
+    let value = format!(r#"{{"a": {}}}"#, nested(90));
+    project.write("f", &value).write("inputs.json", format!(r#"{{"f": "f", "d": {value}}}"#));
+    let rest = "cache = 'auto'\ninputs = { d = 'dict', f = 'File' }\noutputs.o = 'dict'";
+    project.wasi_task("task.toml", "copy /var/inputs/f /var/outputs/o", rest);
+    for _ in ["stored", "found"] {
+        assert_eq!(
+            capped(&project, &["run", "task.toml", "--inputs", "inputs.json"]).ok().stdout,
+            format!("{{\"o\": {value}}}\n")
+        );
+    }
+}
+
+#[test]
+fn yaml_aliases_cannot_multiply() {
+    let project = Project::new();
+    let levels =
+        (1..30).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
+    project.write("bomb.yaml", format!("a0: &a0 [x]\n{}", levels.collect::<String>())).wasi_task(
+        "task.toml",
+        "echo",
+        "",
+    );
+    capped(&project, &["check", "bomb.yaml"]).fails(2, &["aliases"]);
+    capped(&project, &["run", "task.toml", "--inputs", "bomb.yaml"]).fails(2, &["bomb.yaml"]);
+}
+
+#[test]
+fn a_huge_scalar_output_is_refused_and_file_is_suggested() {
+    let project = Project::new();
+    project.wasi_task("task.toml", "flood /var/outputs/o 65", "outputs.o = 'str'");
+    capped(&project, &["run", "task.toml"]).fails(1, &["output `o`", "limit of 64Mi", "File", "kept in"]);
+}
+
+#[test]
+fn an_argument_list_that_linux_would_refuse_is_refused_first() {
+    let project = Project::new();
+    for (copies, bytes, words) in [(1, 200_000, "128Ki"), (30, 100_000, "limit of 2Mi")] {
+        project.wasi_task("task.toml", &"{{.inputs.s}} ".repeat(copies), "inputs.s = 'str'");
+        project.write("inputs.json", json!({"s": "x".repeat(bytes)}).to_string());
+        capped(&project, &["run", "task.toml", "--inputs", "inputs.json"])
+            .fails(2, &[words, "from its file"]);
+    }
+}
+
+#[test]
+fn a_folder_with_too_many_entries_or_levels_is_refused() {
+    let project = Project::new();
+    project.wasi_task("task.toml", "echo", "inputs.d = 'Dir'");
+    project.write(format!("deep/{}f", "d/".repeat(250)), "");
+    capped(&project, &["run", "task.toml", "d=deep"]).fails(2, &["input `d`", "limit of 200"]);
+
+    // Two links to one folder of 1,000 files, and so on, make millions of entries of a few.
+    (0..1000).for_each(|number| _ = project.write(format!("level-0/{number}"), ""));
+    for level in 1..14 {
+        std::fs::create_dir(project.path(format!("level-{level}"))).unwrap();
+        for name in ["a", "b"] {
+            let link = project.path(format!("level-{level}/{name}"));
+            std::os::unix::fs::symlink(format!("../level-{}", level - 1), link).unwrap();
+        }
+    }
+    capped(&project, &["run", "task.toml", "d=level-13"])
+        .fails(2, &["input `d`", "limit of 2000000", "archive"]);
+}
+
+#[test]
+fn a_huge_plugin_is_refused_and_harms_no_other() {
+    let project = Project::new();
+    sparse(&project, "plugins/huge.wasm", 100 << 30);
+    std::fs::copy(repo("examples/plugins/lines.wasm"), project.path("plugins/lines.wasm")).unwrap();
+    project.wasi_task("good.toml", "write /var/outputs/o x", "outputs.o = 'lines'").wasi_task(
+        "bad.toml",
+        "echo",
+        "outputs.o = 'huge'",
+    );
+    assert_eq!(capped(&project, &["run", "good.toml"]).json(), json!({"o": ["x"]}));
+    capped(&project, &["check", "bad.toml"]).fails(2, &["huge.wasm", "limit of 256Mi"]);
+}
+
+#[test]
+fn a_sheet_with_an_endless_line_is_refused() {
+    let project = Project::new();
+    project.wasi_task("task.toml", "echo", "inputs.s = 'str'");
+    for (name, start) in [("sheet.csv", "s\n"), ("sheet.jsonl", "{"), ("sheet.json", "[")] {
+        project.write(name, start);
+        std::fs::File::options().write(true).open(project.path(name)).unwrap().set_len(100 << 30).unwrap();
+        capped(&project, &["map", "task.toml", name]).fails(2, &[name]);
+    }
+}
