@@ -45,7 +45,7 @@ pub struct Listing {
 impl Plugins {
     /// The plugins that a task file in `task_folder` would find.
     pub fn new(config: &Config, task_folder: Option<&Path>) -> Result<Self> {
-        for folder in &config.plugin_dirs {
+        for folder in config.plugin_dirs.iter().filter(|path| !path.is_file()) {
             folder.read_dir().on_given_path("read the plugin folder", folder)?;
         }
         let given = config.plugin_dirs.iter().chain(&config.plugin_path).cloned();
@@ -66,16 +66,6 @@ impl Plugins {
         })
     }
 
-    /// The plugin in `file`, ahead of all others.
-    pub fn with_file(config: &Config, file: &Path) -> Result<(Self, Manifest)> {
-        let mut plugins = Self::new(config, None)?;
-        let manifest = plugins.describe(file)?;
-        plugins.config.plugin_dirs.insert(0, file.to_owned());
-        let only = vec![plugins.plugin(file.to_owned(), manifest.clone())];
-        plugins.folders.insert(0, (file.to_owned(), only.into()));
-        Ok((plugins, manifest))
-    }
-
     /// Loads a file to see what it offers.
     pub fn describe(&self, file: &Path) -> Result<Manifest> {
         Plugin::describe(&self.compiler, Wasm::File(file.to_owned()))
@@ -83,7 +73,8 @@ impl Plugins {
     }
 
     /// Validates a plugin and copies it into the home folder, over any earlier one of its name.
-    pub fn install(&self, file: &Path) -> Result<PluginInfo> {
+    /// Gives the copy's path.
+    pub fn install(&self, file: &Path) -> Result<PathBuf> {
         let manifest = self.describe(file)?;
         let folder = self.config.home.join("plugins");
         let target = folder.join(format!("{}.wasm", manifest.name.trim_start_matches('.')));
@@ -102,7 +93,7 @@ impl Plugins {
             }
         }
         write_atomic(&target, &std::fs::read(file).on_given_path("read", file)?)?;
-        Ok(PluginInfo { manifest, file: Some(target) })
+        Ok(target)
     }
 
     /// Reads every folder.
@@ -141,7 +132,8 @@ impl Plugins {
     }
 
     pub(crate) fn renderer(&self, name: &str) -> Result<Renderer> {
-        Ok(Renderer::new(self.find(Role::Renderer, name)?, name.to_owned()))
+        let name = name.to_lowercase();
+        Ok(Renderer::new(self.find(Role::Renderer, &name)?, name))
     }
 
     fn find(&self, role: Role, name: &str) -> Result<Arc<Plugin>> {

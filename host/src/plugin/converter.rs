@@ -33,7 +33,8 @@ impl Converter {
     /// Reads a file or folder as a task's output of this type would be read.
     pub fn read_path(&self, path: &Path, options: &Map) -> Result<Value> {
         self.check(options)?;
-        self.read(&Tree::scan(path)?, options, &Cancel::default())
+        let value = self.read(&Tree::scan(path)?, options, &Cancel::default());
+        value.map_err(|error| error.about(format_args!("`{}`", path.display())))
     }
 
     pub(crate) fn takes_path(&self) -> bool {

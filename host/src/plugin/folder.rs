@@ -19,10 +19,13 @@ struct Remembered {
     outcome: Result<Manifest, String>,
 }
 
+/// One plugin's file may stand for a folder that holds only it.
+///
 /// `retry` tries the files that failed before once more, since a busy machine can fail a good one.
 pub(super) fn scan(folder: &Path, compiler: &Compiler, memory: Option<&Path>, retry: bool) -> Vec<Found> {
     let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files: Vec<_> = entries.filter(|path| is_plugin_name(path)).collect();
+    let itself = folder.is_file().then(|| folder.to_owned());
+    let mut files: Vec<_> = entries.filter(|path| is_plugin_name(path)).chain(itself).collect();
     if files.is_empty() {
         return Vec::new();
     }

@@ -1,5 +1,7 @@
 //! Calls to a format.
 
+use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
 use stevo_plugin::value::{Map, Type, Value};
@@ -7,8 +9,10 @@ use stevo_plugin::value::{Map, Type, Value};
 use super::bindings::{format, types};
 use super::call::{Call, exported};
 use super::{FormatOffer, Plugin, field, reply};
-use crate::error::{Error, Result};
+use crate::document::read_limited;
+use crate::error::{Error, OnPath, Result};
 use crate::event::Cancel;
+use crate::limits::VALUE_BYTES;
 
 /// One format that a plugin offers.
 #[derive(Clone)]
@@ -60,6 +64,12 @@ impl Format {
         outcome.map_err(|why| {
             Error::request(format!("cannot write {}: {}", self.offer.name, reply::message(&why)))
         })
+    }
+
+    /// Reads a file as plain data, with no names expected in it.
+    pub fn read_path(&self, path: &Path) -> Result<Map> {
+        let document = read_limited(File::open(path).on_given_path("read", path)?, VALUE_BYTES, path)?;
+        self.decode(&document, []).map_err(|error| error.about(format_args!("`{}`", path.display())))
     }
 
     /// Reads a document as plain data. `fields` are the names and types that are expected in it.
