@@ -65,21 +65,6 @@ pub(super) fn scan(code: &[Unit], values: &mut Values, dialect: &'static Dialect
     values.require_all(unsure, dialect.name, is_token);
 }
 
-/// A value must not hold sed's own characters, nor one that the script may use as a delimiter.
-pub(super) fn scan_sed(code: &[Unit], values: &mut Values) {
-    let text = authors_text(code);
-    let after_command =
-        text.match_indices(['s', 'y', '\\']).filter_map(|(at, _)| text[at + 1..].chars().next());
-    let mut delimiters: String = after_command.filter(|c| !c.is_alphanumeric() && *c != ' ').collect();
-    // Unless the script is one substitution, a slash may delimit an address.
-    if !text.starts_with('s') || text.contains([';', '\n']) {
-        delimiters.push('/');
-    }
-    values.require_all(code, "a sed script", |value| {
-        !value.contains(|c: char| c.is_control() || "\\&;{}".contains(c) || delimiters.contains(c))
-    });
-}
-
 fn authors_text(code: &[Unit]) -> String {
     code.iter().map(|unit| if let Unit::Char(c) = unit { *c } else { 'x' }).collect()
 }
@@ -90,6 +75,25 @@ fn is_token(text: &str) -> bool {
     let is_numbers =
         text.starts_with('[') && text.chars().all(|c| c.is_ascii_digit() || "[], .e+-".contains(c));
     is_word || is_numbers
+}
+
+/// A variable inside a Perl string, whose subscript is code.
+#[derive(Default)]
+struct Variable {
+    may_go_on: bool,
+    brackets: usize,
+}
+
+impl Variable {
+    fn pass(&mut self, c: char) {
+        match c {
+            '$' | '@' => self.may_go_on = true,
+            '[' if self.may_go_on => self.brackets += 1,
+            ']' => self.brackets = self.brackets.saturating_sub(1),
+            ' ' => self.may_go_on = self.brackets > 0,
+            _ => {}
+        }
+    }
 }
 
 struct Reader<'a> {
@@ -186,6 +190,10 @@ impl Reader<'_> {
         true
     }
 
+    fn opens_subscript(&self) -> bool {
+        matches!(self.code[self.at], Unit::Value(index) if self.values.text(index).contains('['))
+    }
+
     /// Passes a string, unless a quote stands in code within it.
     fn string(&mut self, quote: char) -> bool {
         let is_python = self.dialect.name == PYTHON.name;
@@ -202,7 +210,11 @@ impl Reader<'_> {
         self.at += delimiter.len();
 
         let mut braces = 0usize;
+        let mut variable = Variable::default();
         while self.at < self.code.len() {
+            if let Some(c) = self.char_at(self.at).filter(|_| active.contains('@')) {
+                variable.pass(c);
+            }
             match self.char_at(self.at) {
                 Some('"' | '\'' | '`') if braces > 0 => return false,
                 Some(_) if self.is_next(&delimiter) => break,
@@ -215,7 +227,8 @@ impl Reader<'_> {
                 Some('{') if !active.is_empty() => braces += 1,
                 Some('}') => braces = braces.saturating_sub(1),
                 Some(_) => {}
-                None if braces > 0 => self.require(is_token),
+                None if braces > 0 || variable.brackets > 0 => self.require(is_token),
+                None if variable.may_go_on && self.opens_subscript() => self.require(|_| false),
                 None => {
                     let runs_strings = self.runs_strings;
                     let is_harmless = |c: char| {

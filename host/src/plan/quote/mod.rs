@@ -5,6 +5,7 @@
 
 mod code;
 mod programs;
+mod sed;
 mod shell;
 mod values;
 

@@ -1,8 +1,8 @@
 //! Which arguments of which programs are code.
 
 use super::code::{self, Dialect};
-use super::shell;
 use super::values::{Unit, Values, Word};
+use super::{sed, shell};
 
 /// What runs a command.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,7 +93,10 @@ fn program(name: &str) -> Option<Program> {
 }
 
 fn is_shell(name: &str) -> bool {
-    matches!(name, "sh" | "bash" | "dash" | "ash" | "zsh" | "ksh" | "mksh")
+    matches!(
+        name,
+        "sh" | "bash" | "dash" | "ash" | "zsh" | "ksh" | "mksh" | "rbash" | "hush" | "yash" | "posh"
+    )
 }
 
 /// Programs that run the rest of their arguments as a command.
@@ -121,7 +124,13 @@ pub(super) fn inspect(words: &[Word], values: &mut Values, caller: Caller) -> Op
     while at < words.len() {
         let name = base_name(&texts[at]);
         let is_surely_program = at == 0 || WRAPPERS.contains(&base_name(&texts[0]));
+        let holds_value = words[at].iter().any(|unit| matches!(unit, Unit::Value(_)));
         at += 1;
+        // A value that happens to be `sed` must not change what becomes of the next.
+        let has_option = words.get(at).is_some_and(|word| word.first() == Some(&Unit::Char('-')));
+        if holds_value && !is_surely_program && !has_option {
+            continue;
+        }
         let mut command = Command { words: &words[at..], texts: &texts[at..], values, caller, at: 0 };
         let reads = match name {
             _ if is_shell(name) => command.shell(),
@@ -149,7 +158,7 @@ pub(super) fn guard(language: Language, code: &[Unit], values: &mut Values, call
         Language::Shell => shell::scan(code, values, depth),
         Language::IndirectShell => shell::scan(code, values, depth.max(1)),
         Language::Code(dialect) => code::scan(code, values, dialect),
-        Language::Sed => code::scan_sed(code, values),
+        Language::Sed => sed::scan(code, values),
         Language::Unknown => values.require_plain(code, "inline code"),
     }
     values.join_lists(code);
@@ -170,6 +179,13 @@ impl Command<'_> {
         if let Some(word) = self.words.get(self.at) {
             guard(language, word, self.values, self.caller);
             self.at += 1;
+        }
+    }
+
+    /// The next word names a script, which in `sh <(…)` is what a command prints.
+    fn guard_script_name(&mut self) {
+        if let Some(word @ [Unit::Expansion(_)]) = self.words.get(self.at).map(Vec::as_slice) {
+            self.values.require_plain(word, "a command whose output is run as code");
         }
     }
 
@@ -196,6 +212,7 @@ impl Command<'_> {
             self.guard_next(Language::Shell);
             return None;
         }
+        self.guard_script_name();
         (reads_stdin || self.is_stdin(self.at)).then_some(Language::Shell)
     }
 
@@ -220,6 +237,9 @@ impl Command<'_> {
                 match program.operands {
                     // An unknown long option may take an argument, with more options after it.
                     Operands::Script if !after_long_option => {
+                        if !has_code {
+                            self.guard_script_name();
+                        }
                         return (!has_code && operands == 0 && self.is_stdin(self.at))
                             .then_some(program.language);
                     }

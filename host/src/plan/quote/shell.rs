@@ -4,9 +4,11 @@
 //! could be wrong, values are in doubt, and pass only if they are plain.
 
 mod expansion;
+mod pipeline;
 
 use std::mem::take;
 
+use self::pipeline::{Pipeline, is_assignment};
 use super::programs::{self, Caller, Language};
 use super::values::{Spot, Unit, Values, Word, is_plain};
 
@@ -59,17 +61,6 @@ struct HereDocument {
     language: Option<Language>,
 }
 
-/// The commands read since the last `;`, `&` or newline.
-#[derive(Default)]
-struct Pipeline {
-    /// Of the command being read, without its redirections.
-    words: Vec<Word>,
-    /// What flows into that command: here-strings, and the words of those before it.
-    upstream: Vec<Word>,
-    /// Whether the words are inside `[[ … ]]`.
-    in_test: bool,
-}
-
 impl Scanner<'_> {
     fn peek(&self, ahead: usize) -> Option<char> {
         match self.units.get(self.at + ahead)? {
@@ -116,6 +107,7 @@ impl Scanner<'_> {
                 self.end_command(&mut pipeline, true);
             } else if self.eat(")") {
                 self.end_command(&mut pipeline, true);
+                pipeline.follows_group = open_groups > 0;
                 if open_groups == 0 && open_cases == 0 && in_substitution {
                     return;
                 }
@@ -176,48 +168,6 @@ impl Scanner<'_> {
 
     fn at_process_substitution(&self) -> bool {
         matches!(self.peek(0), Some('<' | '>')) && self.peek(1) == Some('(')
-    }
-
-    fn end_command(&mut self, pipeline: &mut Pipeline, is_piped: bool) {
-        let mut words = take(&mut pipeline.words);
-        let texts: Vec<String> = words.iter().map(|word| self.values.read(word)).collect();
-        let assignments = texts.iter().take_while(|text| is_assignment(text)).count();
-        let (command, texts) = (&words[assignments..], &texts[assignments..]);
-        let has = |wanted: &[&str]| texts.iter().any(|text| wanted.contains(&text.as_str()));
-
-        // These take a word as arithmetic or as a variable's name, where bash runs `a[$(…)]`.
-        pipeline.in_test |= has(&["[["]);
-        let evaluates = match texts.first().map(String::as_str) {
-            _ if pipeline.in_test => has(&["-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"]),
-            Some("let" | "unset" | "read" | "mapfile" | "readarray") => true,
-            Some("declare" | "typeset" | "local") => texts.iter().any(|text| text.starts_with('-')),
-            Some("test" | "[") => has(&["-v"]),
-            _ => false,
-        };
-        pipeline.in_test &= !has(&["]]"]);
-        if evaluates {
-            command
-                .iter()
-                .for_each(|word| self.values.require_plain(word, "a word that the shell evaluates"));
-        }
-        if matches!(texts.first().map(String::as_str), Some("source" | ".")) {
-            let expansions = command.iter().flatten().filter(|unit| matches!(unit, Unit::Expansion(_)));
-            self.values.require_plain(&expansions.cloned().collect::<Word>(), "text that is run as code");
-        }
-
-        if let Some(language) = programs::inspect(command, self.values, Caller::Script(self.depth)) {
-            for word in take(&mut pipeline.upstream) {
-                programs::guard(language, &word, self.values, Caller::Script(self.depth));
-            }
-            for document in &mut self.documents {
-                document.language.get_or_insert(language);
-            }
-        }
-        if is_piped {
-            pipeline.upstream.append(&mut words);
-        } else {
-            pipeline.upstream.clear();
-        }
     }
 
     fn here_documents(&mut self) {
@@ -363,10 +313,4 @@ impl Scanner<'_> {
             }
         }
     }
-}
-
-fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_+[]".contains(c))
-    })
 }

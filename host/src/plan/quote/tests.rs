@@ -34,6 +34,10 @@ fn a_value_is_quoted_for_its_spot() {
         ("echo $a§ \"$a§\"", "b", r#"echo $a'b' "$a""b""#),
         ("echo {1..§} {a,§}", "3", "echo {1..3} {a,3}"),
         ("echo {a,§}", "b,c", "echo {a,'b,c'}"),
+        ("x=§", "a:=b", "x='a:=b'"),
+        ("export x=§", "a[$(b)]", "export x='a[$(b)]'"),
+        ("echo §; echo b | sh", "a;b", "echo 'a;b'; echo b | sh"),
+        ("cp § '§ x'", "a;/jq", "cp 'a;/jq' 'a;/jq x'"),
         ("§ x", "a=b", "'a=b' x"),
         ("# it's\necho §", "a b", "# it's\necho 'a b'"),
         ("cat <<E\nit's\nE\necho §", "a b", "cat <<E\nit's\nE\necho 'a b'"),
@@ -116,6 +120,22 @@ fn where_quoting_is_unsure_only_harmless_values_pass() {
         ("awk -F, '{print $§}'", "2", "1;x"),
         ("sed 's/a/§/'", "b c", "b/;e"),
         ("sed -e 's|a|§|'", "/b", "&"),
+        ("sed -n '§p'", "2,5", "1e id #"),
+        ("sed -n §", "2", "w /tmp/x"),
+        ("sed '/^#/d; s/§/x/g; 2a §'", "a b.c", "[a"),
+        ("sed 's/a/b/§'", "g", "e"),
+        ("sed 's/.*/echo §/e'", "a", "$(id)"),
+        ("perl -e 'print \"$a§\"'", "b c", "[`id`]"),
+        ("perl -e 'print \"$a[ § ]\"'", "1", "`id`"),
+        ("{ echo §; echo b; } | sh", "a", "a;id"),
+        ("(echo §; echo b) | sh", "a", "a;id"),
+        ("for a in 1; do echo §; done | cat | sh", "a", "a;id"),
+        ("bash <(echo §)", "a", "a;id"),
+        ("python3 <(echo §)", "a", "a;id"),
+        ("declare §=1", "a", "a[$(id)]"),
+        ("printf -v § x", "a", "a[$(id)]"),
+        ("printf '%s %5d' a §", "it's", "path[$(id)]"),
+        ("exit §", "3", "path[$(id)]"),
         ("sqlite3 db \"select '§'\"", "a b", "it's"),
     ] {
         assert!(script(template, harmless).is_some(), "{template} refused {harmless}");
@@ -147,7 +167,7 @@ proptest! {
     fn any_script_is_read_to_its_end(
         parts in prop::collection::vec(prop::sample::select(vec![
             "§", "'", "\"", "`", "\\", "$", "(", ")", "{", "}", "[", "]", "<", "<<", ">", "|", ";", "#", "\n", " ",
-            "/", "é", "E", "eval ", "sh ", "-c ", "awk ", "perl -e ", "python -m ", "sed ", "case ", "-", "=",
+            "/", "é", "E", "eval ", "sh ", "-c ", "awk ", "perl -e ", "python -m ", "sed ", "s", "case ", "-", "=",
         ]), 0..30),
         text in ".{0,6}",
     ) {

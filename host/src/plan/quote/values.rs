@@ -55,8 +55,8 @@ pub(super) fn is_plain(c: char) -> bool {
 
 /// `text` as one shell word; unchanged if it needs no quoting.
 pub fn shell_quote(text: &str) -> Cow<'_, str> {
-    // zsh expands a leading `=`.
-    if !text.is_empty() && !text.starts_with('=') && text.chars().all(is_plain) {
+    // zsh expands a leading `=`, and in an assignment one after a colon.
+    if !text.is_empty() && !text.starts_with('=') && !text.contains(":=") && text.chars().all(is_plain) {
         text.into()
     } else {
         single_quoted(text).into()

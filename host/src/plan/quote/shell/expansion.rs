@@ -26,6 +26,8 @@ impl Scanner<'_> {
     pub(super) fn dollar(&mut self, word: &mut Word, in_quotes: bool) -> bool {
         let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let is_name = self.peek(0).is_some_and(is_name_char);
+        // To zsh, `$#name` is a length.
+        let is_length = self.peek(0) == Some('#');
         let unit = if is_name {
             while self.peek(0).is_some_and(is_name_char) {
                 self.at += 1;
@@ -54,7 +56,7 @@ impl Scanner<'_> {
             Unit::Char('$')
         };
         word.push(unit);
-        is_name
+        is_name || is_length
     }
 
     /// Reads on until `open` brackets, and any that open on the way, have closed.
