@@ -113,3 +113,6 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

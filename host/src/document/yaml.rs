@@ -33,6 +33,13 @@ pub(super) fn parse(text: &str) -> Result<Node, Mismatch> {
     }
 }
 
+/// By the core schema, in which `nan` and `--1` are text.
+fn is_number_or_bool(text: &str) -> bool {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let may_be_one = unsigned.starts_with(|c: char| c.is_ascii_digit() || ".tTfF".contains(c));
+    may_be_one && !text.contains('_') && bare_value(text).is_some()
+}
+
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     /// The byte at which each character starts: the parser counts characters.
@@ -66,7 +73,7 @@ impl<'a> Reader<'a> {
                 let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
                 let kind = match &*text {
                     "" | "~" | "null" | "Null" | "NULL" if !is_text => Kind::Null,
-                    _ if !is_text && bare_value(&text).is_some() => Kind::Bare(text.into_owned()),
+                    _ if !is_text && is_number_or_bool(&text) => Kind::Bare(text.into_owned()),
                     _ => Kind::Text(text.into_owned()),
                 };
                 (Node { kind, span }, anchor)
@@ -104,6 +111,14 @@ impl<'a> Reader<'a> {
         while let (Some(key), Some(node)) = (items.next(), items.next()) {
             match (key.as_str(), node.kind) {
                 (Some("<<"), Kind::Table(more)) => merged.extend(more),
+                (Some("<<"), Kind::List(tables)) => {
+                    for table in tables {
+                        let Kind::Table(more) = table.kind else {
+                            return Err(table.is_not("a table to merge"));
+                        };
+                        merged.extend(more);
+                    }
+                }
                 (Some(text), kind) => {
                     let node = Node { kind, span: node.span };
                     entries.push(Entry { key: text.to_owned(), key_span: key.span.clone(), node });

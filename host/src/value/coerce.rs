@@ -102,7 +102,8 @@ pub(crate) fn plain(node: &Node) -> Result<Value, Mismatch> {
 /// `Some(None)` if it is a number too large to hold.
 pub(crate) fn bare_value(text: &str) -> Option<Option<Value>> {
     let scalar = |ty, text: &str| parse_scalar(&ty, text, Origin::Input).ok();
-    let digits = text.trim_start_matches(['-', '+']).replace('_', "");
+    let text = &*text.replace('_', "");
+    let digits = text.trim_start_matches(['-', '+']);
     let radix = [("0x", 16), ("0o", 8), ("0b", 2)]
         .iter()
         .find_map(|&(prefix, radix)| i64::from_str_radix(text.strip_prefix(prefix)?, radix).ok());
