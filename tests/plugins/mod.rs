@@ -1,1 +1,30 @@
-//! Writing, finding and confining plugins.
+//! Writing, finding, calling and confining plugins.
+
+mod authoring;
+mod call;
+mod compiled;
+mod discovery;
+mod formats;
+mod input_folder;
+mod jinja;
+mod sandbox;
+mod tables;
+
+use crate::support::repo;
+
+const RUN: [&str; 2] = ["run", "task.toml"];
+
+fn read(path: &str) -> Vec<u8> {
+    std::fs::read(repo(path)).unwrap()
+}
+
+/// An absolute path, as an argument.
+fn in_repo(path: &str) -> String {
+    repo(path).to_str().unwrap().to_owned()
+}
+
+/// A plugin for API version `api` that offers nothing. Its `describe` first runs `work`, which has
+/// the spare memories `$a` and `$b`.
+fn bare_plugin(api: &str, work: &str) -> Vec<u8> {
+    wat::parse_str(include_str!("bare.wat").replace("API", api).replace(";; WORK", work)).unwrap()
+}

@@ -1,0 +1,63 @@
+//! The types `csv`, `tsv` and `jsonl`.
+
+use serde_json::json;
+
+use crate::support::{Project, Ran};
+
+/// Hands `text` to a task that gives it back as the output `table`, and as the text that it `saw`.
+fn pass_through(input: &str, output: &str, text: &str) -> Ran {
+    let project = Project::new();
+    project.write("given", text).wasi_task(
+        "task.toml",
+        "copy /var/inputs/x /var/outputs/table",
+        &format!("inputs = {{ x = {input} }}\noutputs = {{ table = {output}, saw = {{ type = 'str', file = 'table' }} }}"),
+    );
+    let argument = if text.starts_with('[') { format!("x={text}") } else { "x=given".to_owned() };
+    project.run(&["run", "task.toml", &argument])
+}
+
+#[test]
+fn cells_stay_strings_unless_their_column_has_a_type() {
+    let columns = "options = { columns = { n = 'int', ratio = 'Optional[float]' } }";
+    for (ty, text) in
+        [("csv", "id,n,ratio\n007,1,\n\"a,b\",2,0.5\n"), ("tsv", "id\tn\tratio\n007\t1\t\na,b\t2\t0.5\n")]
+    {
+        assert_eq!(
+            pass_through("'File'", &format!("'{ty}'"), text).json()["table"],
+            json!([{"id": "007", "n": "1", "ratio": ""}, {"id": "a,b", "n": "2", "ratio": "0.5"}])
+        );
+        assert_eq!(
+            pass_through("'File'", &format!("{{ type = '{ty}', {columns} }}"), text).json()["table"],
+            json!([{"id": "007", "n": 1, "ratio": null}, {"id": "a,b", "n": 2, "ratio": 0.5}])
+        );
+    }
+}
+
+#[test]
+fn a_list_of_objects_is_staged_as_a_file_of_its_type() {
+    let rows = json!([{"a": "x y", "b": "2"}]);
+    for (ty, text) in
+        [("'csv'", "a,b\nx y,2\n"), ("'tsv'", "a\tb\nx y\t2\n"), ("'jsonl'", "{\"a\":\"x y\",\"b\":\"2\"}\n")]
+    {
+        assert_eq!(pass_through(ty, ty, &rows.to_string()).json(), json!({"table": rows, "saw": text}));
+    }
+}
+
+#[test]
+fn a_sheet_as_excel_saves_it_reaches_the_task_clean() {
+    assert_eq!(
+        pass_through("'csv'", "'csv'", "\u{feff}sep=;\r\na;b\r\n1;2\r\n;\r\n").json()["saw"],
+        "a,b\n1,2\n"
+    );
+}
+
+#[test]
+fn a_wrong_table_is_refused_by_line_as_an_input_and_as_an_output() {
+    let typed = "{ type = 'csv', options = { columns = { n = 'int' } } }";
+    for (ty, text) in [("'csv'", "a,b\n1,2\n3,4,5\n"), (typed, "n\n1\nmany\n"), ("'jsonl'", "{}\n{}\n{\n")] {
+        pass_through(ty, "'str'", text).fails(2, &["input `x`", "line 3"]);
+        pass_through("'File'", ty, text).fails(1, &["output `table`", "line 3"]);
+    }
+    pass_through("'File'", "{ type = 'csv', options = { colums = {} } }", "")
+        .fails(2, &["task.toml:4", "colums"]);
+}
