@@ -46,9 +46,10 @@ fn what_a_loop_or_filter_prints_stays_text_in_a_script() {
 
 #[test]
 fn check_finds_a_fault_in_a_branch_that_may_never_run() {
-    for (argument, word) in
-        [("{% if inputs.verbose %}{{ inputs.tag }}{% endif %}", "tag"), ("{% if %}", "syntax")]
-    {
+    for (argument, word) in [
+        ("{% if inputs.verbose %}{{ inputs.tag }}{% endif %}", "tag"),
+        ("{% if %}", "unexpected end of block"),
+    ] {
         task(&json!(["tool", argument])).run(&["check", "task.toml"]).fails(2, &["task.toml:3", word]);
     }
 }

@@ -36,9 +36,11 @@ fn cells_stay_strings_unless_their_column_has_a_type() {
 #[test]
 fn a_list_of_objects_is_staged_as_a_file_of_its_type() {
     let rows = json!([{"a": "x y", "b": "2"}]);
-    for (ty, text) in
-        [("'csv'", "a,b\nx y,2\n"), ("'tsv'", "a\tb\nx y\t2\n"), ("'jsonl'", "{\"a\":\"x y\",\"b\":\"2\"}\n")]
-    {
+    for (ty, text) in [
+        ("'csv'", "a,b\nx y,2\n"),
+        ("'tsv'", "a\tb\nx y\t2\n"),
+        ("'jsonl'", "{\"a\": \"x y\", \"b\": \"2\"}\n"),
+    ] {
         assert_eq!(pass_through(ty, ty, &rows.to_string()).json(), json!({"table": rows, "saw": text}));
     }
 }

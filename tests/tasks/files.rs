@@ -49,6 +49,13 @@ fn a_task_is_the_same_in_each_syntax_and_numbers_keep_their_spelling() {
 }
 
 #[test]
+fn a_script_saved_on_windows_has_no_carriage_returns() {
+    let project = Project::new();
+    project.write("task.toml", "image = 'a'\r\ncommand = ['sh', '-c', '''\r\necho 1 > o\r\n''']\r\n");
+    assert_eq!(project.preview(&[])["argv"][2], "echo 1 > o\n");
+}
+
+#[test]
 fn a_wrong_key_or_value_is_shown_with_its_line_and_a_way_out() {
     let project = Project::new();
     for (line, words) in [

@@ -53,6 +53,8 @@ impl Document {
     }
 
     pub fn parse(text: String, name: String, syntax: Syntax) -> Result<Self> {
+        // TOML would keep the carriage returns in a script of several lines, where they join words.
+        let text = text.replace("\r\n", "\n");
         let root = match syntax {
             Syntax::Toml => toml::parse(&text),
             Syntax::Yaml => yaml::parse(&text),

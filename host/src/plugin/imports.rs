@@ -1,10 +1,11 @@
 //! The host's side of the `host` interface: all that a plugin can reach.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use rustix::buffer::spare_capacity;
+use rustix::io::{pread, retry_on_intr};
 use wasmtime::component::{Component, HasSelf, Linker, Resource};
 
 use super::bindings::host;
@@ -112,8 +113,10 @@ impl State {
                     Some((open, file)) if Arc::ptr_eq(&open, &wanted) => file,
                     _ => File::open(&wanted.path)?,
                 };
-                let mut bytes = vec![0; length];
-                file.read_exact_at(&mut bytes, offset)?;
+                let mut bytes = Vec::with_capacity(length);
+                if retry_on_intr(|| pread(&file, spare_capacity(&mut bytes), offset))? == 0 {
+                    return Err(std::io::ErrorKind::UnexpectedEof.into());
+                }
                 self.extra.reading = Some((wanted, file));
                 Ok(bytes)
             }

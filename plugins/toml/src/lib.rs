@@ -25,7 +25,8 @@ impl Format for Toml {
     }
 
     fn decode(document: &[u8], fields: &[Field]) -> Result<Map> {
-        let text = document::text(document)?;
+        // The parser would keep the carriage returns in a string of several lines.
+        let text = document::text(document)?.replace("\r\n", "\n");
         let readings = Readings::new(fields);
         DeTable::parse(&text)
             .map_err(|error| Fault::new(error.span().unwrap_or_default().start, error.message()))

@@ -29,6 +29,7 @@ fn the_declared_type_decides_how_a_scalar_is_read() {
             r#"{"s": "3.10", "ss": ["true", "0x1F"], "f": 1000.0, "t": {"n": [31, 10, 10.0], "d": "2024-01-02 03:04:05Z"}}"#
         ))
     );
+    assert_eq!(decode::<Toml>("s = '''a\r\nb'''\r\n"), Ok(data(r#"{"s": "a\nb"}"#)));
     assert_eq!(decode::<Toml>(""), Ok(data("{}")));
 }
 
