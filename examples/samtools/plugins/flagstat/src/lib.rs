@@ -43,7 +43,8 @@ mod tests {
 
     #[test]
     fn a_report_becomes_counts() {
-        let report = "3 + 1 in total (QC-passed reads + QC-failed reads)\n2 + 0 primary mapped (66.67% : N/A)\n";
+        let report =
+            "3 + 1 in total (QC-passed reads + QC-failed reads)\n2 + 0 primary mapped (66.67% : N/A)\n";
         let record = Flagstat::read(Source::from_bytes(report), &NoOptions {}).unwrap();
         let counts = [("total", 4), ("qc_failed", 1), ("primary_mapped", 2)];
         assert_eq!(record, Map::from(counts.map(|(name, count)| (name.to_owned(), Value::Int(count)))));
