@@ -26,7 +26,9 @@ with project() as here:
     report("The same with a 10 GB input", flyte / large_input, "×", at_least=40)
 
     flood = ["sh", "-c", "dd if=/dev/zero bs=1000000 count=1000 2>/dev/null"]
-    cost = here.cost([STEVO, "run", stevo_task(here, "logs", command=flood, inputs={}, outputs={})], keep_stderr=False)
+    cost = here.cost(
+        [STEVO, "run", stevo_task(here, "logs", command=flood, inputs={}, outputs={})], keep_stderr=False
+    )
     saved = sum(log.stat().st_size for log in here.folder.parent.glob("home/runs/*/logs/*stdout.log"))
     assert saved == 10**9, saved
     heading("1 GB of logs, shown and saved")

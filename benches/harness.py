@@ -67,7 +67,9 @@ class Project:
         self, commands: Mapping[str, Command], rounds: int, check: Callable[[str], bool] = lambda _: True
     ) -> dict[str, float]:
         """Median seconds after one warm-up. The commands take turns, so that drift reaches all alike."""
-        times = [{name: self.seconds(one, check) for name, one in commands.items()} for _ in range(rounds + 1)]
+        times = [
+            {name: self.seconds(one, check) for name, one in commands.items()} for _ in range(rounds + 1)
+        ]
         return {name: statistics.median(turn[name] for turn in times[1:]) for name in commands}
 
     def cost(self, command: Command, *, keep_stderr: bool = True) -> "Cost":

@@ -28,7 +28,9 @@ with project() as here:
     heading("Many tasks")
     flyte = rate(here, peers.flyte_script(*range(200)), 200)
     report("flyte-sdk, 200 rows", flyte, " a second")
-    xargs = rate(here, ["sh", "-c", f"seq 0 199 | xargs -P8 -I% {shlex.join(map(str, docker_run('%')))}"], 200)
+    xargs = rate(
+        here, ["sh", "-c", f"seq 0 199 | xargs -P8 -I% {shlex.join(map(str, docker_run('%')))}"], 200
+    )
     report("`xargs -P8 docker run`, 200 rows", xargs, " a second")
     ours = 200 / stevo_map(here, fresh, 200, 2).seconds
     report("stevo, 200 rows in fresh containers", ours, " a second")

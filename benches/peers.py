@@ -46,7 +46,12 @@ def stevo_task(project: Project, name: str, **settings: object) -> str:
 def wasi_task(project: Project, name: str, **settings: object) -> str:
     """The same shape on the embedded engine: it reads one input file and writes one output."""
     command = ["toolbox", "copy", "/var/inputs/n", "{{.outputs.copy}}"]
-    keys = {"image": {"wasm": TOOLBOX}, "command": command, "inputs": {"n": "int"}, "outputs": {"copy": "int"}}
+    keys = {
+        "image": {"wasm": TOOLBOX},
+        "command": command,
+        "inputs": {"n": "int"},
+        "outputs": {"copy": "int"},
+    }
     return project.task(name, **keys | settings)
 
 

@@ -28,5 +28,7 @@ with project() as here:
     report("Against cwltool", cwltool / default, "×", at_least=2)
     report("stevo's own processor time", cpu_seconds(here, ours, 20) * 1000, " ms", at_most=10)
     report("stevo's peak memory", here.cost(ours).peak_megabytes, " MB", at_most=40)
-    embedded = here.medians({"wasi": [STEVO, "run", wasi_task(here, "wasi"), "n=21"]}, 50, lambda out: "21" in out)
+    embedded = here.medians(
+        {"wasi": [STEVO, "run", wasi_task(here, "wasi"), "n=21"]}, 50, lambda out: "21" in out
+    )
     report("One task on the WASI engine", embedded["wasi"] * 1000, " ms", at_most=10)
