@@ -8,6 +8,7 @@ mod flyte;
 mod kubernetes;
 mod limits;
 mod map;
+mod migration;
 mod plugins;
 mod tasks;
 mod trust;

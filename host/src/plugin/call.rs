@@ -79,9 +79,7 @@ impl Plugin {
             .enter(&loaded, 0, &Cancel::default(), |Call { store, instance, exports }| {
                 exports.manifest.load(&mut *store, instance)?.call_describe(store)
             })
-            .map_err(|error| {
-                error.about("its `describe` failed").recast(ErrorKind::Plugin, ErrorKind::Request)
-            })?;
+            .map_err(|error| Error::request(format!("its `describe` failed: {}", error.message())))?;
         let manifest = Manifest::checked(description).map_err(Error::request)?;
         let lacks = [
             (Role::Type, loaded.converter.err()),
