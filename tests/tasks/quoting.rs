@@ -134,3 +134,56 @@ fn elsewhere_a_string_is_refused_or_arrives_whole_and_never_runs() {
         }
     }
 }
+
+/// Puts constructs inside one another, with no care for whether the result is a sound script.
+fn random_script(random: &mut Rng, depth: usize) -> String {
+    const AROUND: [&str; 24] = [
+        "echo _",
+        "'_'",
+        "\"_\"",
+        "echo $(_)",
+        "echo $(echo _)",
+        "echo `echo _`",
+        "${x:-_}",
+        "$((_))",
+        "(_)",
+        "{ _; }",
+        "_ | cat",
+        "_ | sh",
+        "eval _",
+        "sh -c _",
+        "cat <<E\n_\nE\n",
+        "cat <<'E'\n_\nE\n",
+        "# _\n",
+        "\\_",
+        "$'_'",
+        "$_",
+        "x=_",
+        "case a in a) _;; esac",
+        "[[ _ ]]",
+        "cat <<< _",
+    ];
+    match random.usize(..5) {
+        _ if depth == 0 => random.choice(["§", "§", "§", "a", "'", "\"", ")", "\\"]).unwrap().to_owned(),
+        0 => {
+            let between = random.choice(["", " ", "; ", "\n"]).unwrap();
+            [random_script(random, depth - 1), random_script(random, depth - 1)].join(between)
+        }
+        _ => random.choice(AROUND).unwrap().replace('_', &random_script(random, depth - 1)),
+    }
+}
+
+#[test]
+fn no_value_runs_in_a_script_of_any_shape() {
+    need!(shells());
+    let (project, mut random) = (Project::new(), Rng::with_seed(3));
+    let texts = COMMANDS.map(str::to_owned);
+    for round in 0..300 {
+        let script = random_script(&mut random, 2 + round % 3);
+        for script in
+            scripts(&project, "flyte", &script, &texts).into_iter().flatten().filter(|_| script.contains('§'))
+        {
+            run_in_each_shell(&project, &script);
+        }
+    }
+}

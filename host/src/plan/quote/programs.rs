@@ -144,24 +144,31 @@ pub(super) fn inspect(words: &[Word], values: &mut Values, caller: Caller) -> Op
     from_stdin
 }
 
-/// Quotes or guards the values in one piece of code.
-pub(super) fn guard(language: Language, code: &[Unit], values: &mut Values, caller: Caller) {
+/// Quotes or guards the values in one piece of code, and gives the language that it reads from its stdin.
+pub(super) fn guard(
+    language: Language,
+    code: &[Unit],
+    values: &mut Values,
+    caller: Caller,
+) -> Option<Language> {
     let depth = match caller {
-        Caller::Engine if matches!(code, [Unit::Value(_)]) => return,
+        Caller::Engine if matches!(code, [Unit::Value(_)]) => return None,
         Caller::Engine => 0,
         Caller::Script(depth) => depth + 1,
     };
     for unit in code.iter().filter(|unit| matches!(unit, Unit::Expansion(_))) {
         values.require_plain(std::slice::from_ref(unit), "a command whose output is run as code");
     }
+    let mut from_stdin = None;
     match language {
-        Language::Shell => shell::scan(code, values, depth),
-        Language::IndirectShell => shell::scan(code, values, depth.max(1)),
+        Language::Shell => from_stdin = shell::scan(code, values, depth),
+        Language::IndirectShell => from_stdin = shell::scan(code, values, depth.max(1)),
         Language::Code(dialect) => code::scan(code, values, dialect),
         Language::Sed => sed::scan(code, values),
         Language::Unknown => values.require_plain(code, "inline code"),
     }
     values.join_lists(code);
+    from_stdin
 }
 
 /// The words after a program's name.
@@ -209,8 +216,9 @@ impl Command<'_> {
             }
         }
         if has_script {
-            self.guard_next(Language::Shell);
-            return None;
+            let script = self.words.get(self.at)?;
+            self.at += 1;
+            return guard(Language::Shell, script, self.values, self.caller);
         }
         self.guard_script_name();
         (reads_stdin || self.is_stdin(self.at)).then_some(Language::Shell)
@@ -237,7 +245,7 @@ impl Command<'_> {
                 match program.operands {
                     // An unknown long option may take an argument, with more options after it.
                     Operands::Script if !after_long_option => {
-                        if !has_code {
+                        if !has_code && !matches!(program.language, Language::Unknown) {
                             self.guard_script_name();
                         }
                         return (!has_code && operands == 0 && self.is_stdin(self.at))

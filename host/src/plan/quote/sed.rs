@@ -19,7 +19,7 @@ pub(super) fn scan(script: &[Unit], values: &mut Values) {
             Unit::Char('e') => reader.values.require_plain(script, PLACE),
             Unit::Char(':' | 'b' | 't' | 'T') => reader.label(),
             Unit::Char(_) => {}
-            _ => reader.require(unit, |c| c.is_ascii_digit() || ",$~+".contains(c)),
+            _ => reader.require(unit, |c| c.is_ascii_digit() || ",$~+pdq".contains(c)),
         }
     }
 }
@@ -54,7 +54,8 @@ impl Reader<'_> {
         while let Some(unit) = self.units.next().filter(|unit| **unit != Unit::Char(end)) {
             if *unit != Unit::Char('\\') {
                 // An open bracket would hide the delimiter.
-                self.require(unit, |c| c != end && !c.is_control() && !"\\&;{}[".contains(c));
+                self.values.require_all(slice::from_ref(unit), PLACE, |text| !opens_bracket(text));
+                self.require(unit, |c| c != end && !c.is_control() && !"\\&;{}".contains(c));
             } else if let Some(escaped) = self.units.next() {
                 let is_group = |text: &str| text.parse::<u8>().is_ok();
                 self.values.require_all(slice::from_ref(escaped), PLACE, is_group);
@@ -78,4 +79,12 @@ impl Reader<'_> {
             self.require(unit, char::is_alphanumeric);
         }
     }
+}
+
+/// A `]` that comes first in a bracket, or that ends a class such as `[:digit:]`, does not close it.
+fn opens_bracket(text: &str) -> bool {
+    text.split('[').skip(1).any(|inside| {
+        let inside = inside.trim_start_matches('^');
+        inside.starts_with([']', ':', '.', '=']) || !inside.contains(']')
+    })
 }

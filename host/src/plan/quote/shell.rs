@@ -21,10 +21,12 @@ const KEYWORDS: [&str; 16] = [
 ];
 
 /// Quotes the values in a script of the task's own (`depth` 0). In a script that another program
-/// passes on, it refuses those that would need quoting.
-pub(super) fn scan(script: &[Unit], values: &mut Values, depth: usize) {
+/// passes on, it refuses those that would need quoting. It gives the language that the script
+/// reads from its stdin, if it may read code there.
+pub(super) fn scan(script: &[Unit], values: &mut Values, depth: usize) -> Option<Language> {
     if depth > MOST_NESTING {
-        return values.require_plain(script, "a deeply nested script");
+        values.require_plain(script, "a deeply nested script");
+        return None;
     }
     let mut scanner = Scanner {
         units: script,
@@ -35,8 +37,10 @@ pub(super) fn scan(script: &[Unit], values: &mut Values, depth: usize) {
         doubt: None,
         lost: false,
         documents: Vec::new(),
+        stdin: None,
     };
     scanner.commands(false);
+    scanner.stdin
 }
 
 struct Scanner<'a> {
@@ -51,6 +55,8 @@ struct Scanner<'a> {
     lost: bool,
     /// Here-documents whose bodies start at the next line.
     documents: Vec<HereDocument>,
+    /// Set once a command reads code from a stdin that it takes over from its group or script.
+    stdin: Option<Language>,
 }
 
 struct HereDocument {
@@ -104,6 +110,7 @@ impl Scanner<'_> {
                 self.arithmetic('(', ')', 2);
             } else if self.eat("(") {
                 open_groups += 1;
+                pipeline.open_group();
                 self.end_command(&mut pipeline, true);
             } else if self.eat(")") {
                 self.end_command(&mut pipeline, true);
@@ -118,6 +125,7 @@ impl Scanner<'_> {
                 let word = self.word(is_command);
                 let text = self.values.read(&self.units[start..self.at]);
                 match text.as_str() {
+                    "{" | "if" | "while" | "until" | "for" if is_command => pipeline.open_group(),
                     "case" if is_command => open_cases += 1,
                     "esac" if is_command => open_cases = open_cases.saturating_sub(1),
                     _ => {}
@@ -150,6 +158,7 @@ impl Scanner<'_> {
         while self.eat(" ") || self.eat("\t") {}
         let start = self.at;
         let target = self.word(false);
+        pipeline.is_redirected |= operator.starts_with('<');
         match operator {
             "<<<" | "<" => pipeline.upstream.push(target),
             "<<" | "<<-" => {

@@ -55,8 +55,21 @@ impl Scanner<'_> {
         } else {
             Unit::Char('$')
         };
+        if unit != Unit::Char('$') && self.peek(0) == Some('[') {
+            self.guard_subscript();
+        }
         word.push(unit);
         is_name || is_length
+    }
+
+    /// To zsh, `$name[…]` has a subscript, in which quotes and spaces end nothing.
+    fn guard_subscript(&mut self) {
+        let mut open = 0;
+        let inside = self.units[self.at..].iter().take_while(|unit| {
+            open += i32::from(**unit == Unit::Char('[')) - i32::from(**unit == Unit::Char(']'));
+            open > 0
+        });
+        self.values.require_plain(&inside.cloned().collect::<Word>(), "an array's subscript");
     }
 
     /// Reads on until `open` brackets, and any that open on the way, have closed.
@@ -145,6 +158,7 @@ impl Scanner<'_> {
             doubt: self.doubt,
             lost: self.lost,
             documents: Vec::new(),
+            stdin: None,
         };
         scanner.double_quoted(&mut Word::new(), None);
     }

@@ -11,11 +11,21 @@ pub(super) struct Pipeline {
     pub words: Vec<Word>,
     /// What flows into that command: here-strings, and the words of those before it.
     pub upstream: Vec<Word>,
+    /// Whether it has a redirection of its stdin.
+    pub is_redirected: bool,
     /// Whether a group or loop flows into it too. Any of the `earlier` words may be inside that.
     pub follows_group: bool,
     earlier: Vec<Word>,
+    /// What has been piped into groups and loops, where any command may read it.
+    into_groups: Vec<Word>,
     /// Whether the words are inside `[[ … ]]`.
     in_test: bool,
+}
+
+impl Pipeline {
+    pub fn open_group(&mut self) {
+        self.into_groups.append(&mut self.upstream);
+    }
 }
 
 impl Scanner<'_> {
@@ -26,16 +36,25 @@ impl Scanner<'_> {
         let (command, texts) = (&words[assignments..], &texts[assignments..]);
         self.guard_builtin(command, texts, &mut pipeline.in_test);
 
-        if let Some(language) = programs::inspect(command, self.values, Caller::Script(self.depth)) {
-            let group = if pipeline.follows_group { take(&mut pipeline.earlier) } else { Vec::new() };
-            for word in group.into_iter().chain(take(&mut pipeline.upstream)) {
+        let ends_group = texts.first().is_some_and(|first| matches!(&**first, "}" | "done" | "fi" | "esac"));
+        let is_redirected_group = take(&mut pipeline.is_redirected) && (ends_group || texts.is_empty());
+        let reads = programs::inspect(command, self.values, Caller::Script(self.depth));
+        if let Some(language) = reads.or(self.stdin.filter(|_| is_redirected_group)) {
+            let mut sources = take(&mut pipeline.upstream);
+            if reads.is_some() && sources.is_empty() && self.documents.is_empty() {
+                self.stdin = reads;
+            }
+            if reads.is_some() && pipeline.follows_group {
+                sources.append(&mut pipeline.earlier);
+            }
+            sources.append(&mut pipeline.into_groups);
+            for word in sources {
                 programs::guard(language, &word, self.values, Caller::Script(self.depth));
             }
             for document in &mut self.documents {
                 document.language.get_or_insert(language);
             }
         }
-        let ends_group = texts.first().is_some_and(|first| matches!(&**first, "}" | "done" | "fi" | "esac"));
         pipeline.follows_group = is_piped && (pipeline.follows_group || ends_group);
         pipeline.upstream.append(&mut words);
         if !is_piped {
@@ -53,7 +72,9 @@ impl Scanner<'_> {
             _ if *in_test => has(&["-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v"]),
             "let" | "unset" | "read" | "mapfile" | "readarray" | "integer" | "float" => true,
             "exit" | "return" | "shift" | "break" | "continue" => true,
-            "declare" | "typeset" | "local" => texts.iter().any(|text| text.starts_with('-')),
+            "declare" | "typeset" | "local" => texts
+                .iter()
+                .any(|text| text.starts_with('-') && text.contains(['i', 'a', 'A', 'n', 'E', 'F'])),
             "test" | "[" => has(&["-v"]),
             _ => false,
         };
