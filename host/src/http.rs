@@ -3,6 +3,7 @@
 use std::error::Error;
 
 /// Chooses the cryptography behind TLS, unless the program that embeds stevo already has.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but kube and bollard already build it")]
 pub(crate) fn install_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -8,11 +8,12 @@ use stevo_plugin::value::{Map, Type, Value};
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::plugin::{Converter, Format, Piece, Plugin, Plugins, Problem, Renderer, Template};
-use crate::{Config, Inputs, Plan, Task};
+use crate::{Config, EngineKind, Inputs, Plan, Task, flyte};
 
 /// A task that has passed every check that needs no inputs and no engine.
 pub struct Runner {
     task: Task,
+    engine: EngineKind,
     config: Config,
     plugins: Plugins,
     renderer: Renderer,
@@ -24,6 +25,19 @@ pub struct Runner {
 impl Runner {
     /// Finds the plugins that `task` names, and has them check its command and options.
     pub fn new(task: Task, config: &Config) -> Result<Self> {
+        let engine = EngineKind::for_task(&task);
+        Self::for_engine(task, config, engine)
+    }
+
+    /// The same, for an engine other than the task's usual one. For Flyte, plans are rendered as a
+    /// cluster renders them; for any other, a fetched task takes its [local form](Task::to_local).
+    pub fn for_engine(task: Task, config: &Config, engine: EngineKind) -> Result<Self> {
+        let task = match (engine, task.is_registered()) {
+            (EngineKind::Flyte, true) => without_foreign_inputs(task)?,
+            (EngineKind::Flyte, false) => flyte::check(&task).map(|_| task)?,
+            (_, true) => task.to_local()?,
+            (_, false) => task,
+        };
         let plugins = Plugins::new(config, Some(task.folder()))?;
         let renderer =
             plugins.renderer(&task.renderer).map_err(|error| error.at(task.locate(&["renderer"])))?;
@@ -38,7 +52,7 @@ impl Runner {
         let inputs = task.inputs.iter().map(|(name, input)| ("inputs", name, &input.ty, &input.options));
         let outputs =
             task.outputs.iter().map(|(name, output)| ("outputs", name, &output.ty, &output.options));
-        for (table, name, ty, options) in inputs.chain(outputs) {
+        for (table, name, ty, options) in inputs.chain(outputs).filter(|_| !task.is_registered()) {
             let Type::Custom(type_name) = ty.innermost() else { continue };
             let place = |key| task.locate(&[table, name, key]);
             let converter = plugins.converter(type_name).map_err(|error| error.at(place("type")))?;
@@ -46,15 +60,22 @@ impl Runner {
             converters.insert(type_name.clone(), converter);
         }
 
-        let runner = Self { task, config: config.clone(), plugins, renderer, formats, converters };
-        let template = runner.template(runner.task.inputs.values().map(|input| &input.ty));
-        runner.renderer.check(&template)?.map_err(|problem| runner.template_error(problem))?;
+        let runner = Self { task, engine, config: config.clone(), plugins, renderer, formats, converters };
+        if !runner.task.is_registered() {
+            let template = runner.template(runner.task.inputs.values().map(|input| &input.ty));
+            runner.renderer.check(&template)?.map_err(|problem| runner.template_error(problem))?;
+        }
         Ok(runner)
     }
 
     /// The task.
     pub fn task(&self) -> &Task {
         &self.task
+    }
+
+    /// The engine that it was made for.
+    pub fn engine(&self) -> EngineKind {
+        self.engine
     }
 
     /// The plugins within the task's reach.
@@ -85,12 +106,16 @@ impl Runner {
         &self.config
     }
 
-    pub(crate) fn renderer(&self) -> &Renderer {
-        &self.renderer
-    }
-
     /// The arguments, from the inputs as they were given and as the task sees them.
-    pub(crate) fn render(&self, _: &Map, seen: &[(Type, Value)], cancel: &Cancel) -> Result<Vec<Vec<Piece>>> {
+    pub(crate) fn render(
+        &self,
+        given: &Map,
+        seen: &[(Type, Value)],
+        cancel: &Cancel,
+    ) -> Result<Vec<Vec<Piece>>> {
+        if self.engine == EngineKind::Flyte {
+            return flyte::render(&self.task, given);
+        }
         let template = self.template(seen.iter().map(|(ty, _)| ty));
         let rendered = self.renderer.render(&template, seen.iter().map(|(_, value)| value), cancel)?;
         rendered.map_err(|problem| self.template_error(problem))
@@ -98,7 +123,7 @@ impl Runner {
 
     /// Whether inputs become files, as they do for all but Flyte's other types of task.
     pub(crate) fn stages_inputs(&self) -> bool {
-        true
+        self.task.registration().is_none_or(|registration| registration.task_type() == flyte::RAW_CONTAINER)
     }
 
     pub(crate) fn metadata_formats(&self) -> &[Format] {
@@ -127,7 +152,7 @@ impl Runner {
     }
 
     /// What the renderer sees, given the inputs' types.
-    pub(crate) fn template<'a>(&'a self, types: impl Iterator<Item = &'a Type>) -> Template {
+    fn template<'a>(&'a self, types: impl Iterator<Item = &'a Type>) -> Template {
         let task = &self.task;
         let outputs = task.outputs.iter().map(|(name, output)| {
             let path = match output.glob {
@@ -140,8 +165,20 @@ impl Runner {
         Template::new(arguments, task.inputs.keys().zip(types), outputs, task.input_data_dir.clone())
     }
 
-    pub(crate) fn template_error(&self, Problem { message, argument }: Problem) -> Error {
+    fn template_error(&self, Problem { message, argument }: Problem) -> Error {
         let place = argument.and_then(|index| self.task.locate_argument(index));
         Error::request(message).at(place.or_else(|| self.task.locate(&["command"])))
     }
+}
+
+/// A fetched task's inputs of types that stevo lacks can only keep their registered defaults.
+fn without_foreign_inputs(mut task: Task) -> Result<Task> {
+    let is_foreign = |ty: &Type| matches!(ty, Type::Custom(_));
+    if let Some((name, input)) = task.inputs.iter().find(|(_, it)| is_foreign(&it.ty) && it.is_required()) {
+        let ty = &input.ty;
+        return Err(Error::request(format!("stevo cannot give the input `{name}`: it lacks the type {ty}"))
+            .hint("run this task with Flyte's SDK"));
+    }
+    task.inputs.retain(|_, input| !is_foreign(&input.ty));
+    Ok(task)
 }

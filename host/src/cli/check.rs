@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use stevo::{EngineKind, Result, Runner, Task};
+use stevo::{EngineKind, Result, Runner};
 
 use super::shared::Engine;
 use super::{Context, output, report};
@@ -11,7 +11,7 @@ use super::{Context, output, report};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  stevo check tasks/*.toml")]
 pub struct Args {
-    /// The task files
+    /// The task files, or flyte:NAME[@VERSION]
     #[arg(required = true, value_name = "TASK")]
     tasks: Vec<PathBuf>,
     /// The engine to check against [default: where the image can run]
@@ -39,9 +39,10 @@ impl Args {
     }
 
     fn check(&self, path: &Path, context: &Context) -> Result<()> {
-        let runner = Runner::new(Task::load(path)?, &context.config)?;
+        let task = super::flyte::load_task(path, context)?;
+        let engine = self.engine.map_or_else(|| EngineKind::for_task(&task), EngineKind::from);
+        let runner = Runner::for_engine(task, &context.config, engine)?;
         runner.defaults()?;
-        let engine = self.engine.map_or_else(|| EngineKind::for_task(runner.task()), EngineKind::from);
         for notice in engine.check(runner.task())?.iter().filter(|_| !context.quiet) {
             report::line(format_args!("note: {}: {notice}", path.display()));
         }

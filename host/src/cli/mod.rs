@@ -1,7 +1,10 @@
 //! The command line: one file for each command, over the library's public API.
 
 mod check;
+mod deploy;
 mod doctor;
+mod export;
+mod flyte;
 mod gc;
 mod kubernetes;
 mod logs;
@@ -17,6 +20,7 @@ mod shared;
 mod shell;
 mod show;
 mod signals;
+mod tasks;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -54,6 +58,8 @@ struct Global {
     /// The memory limit for one call to a plugin [default: 1Gi]
     #[arg(long, global = true, value_name = "SIZE")]
     plugin_memory: Option<String>,
+    #[command(flatten)]
+    flyte: flyte::DeploymentArgs,
 }
 
 #[derive(Subcommand)]
@@ -68,6 +74,9 @@ enum Command {
     Logs(logs::Args),
     Shell(shell::Args),
     Gc(gc::Args),
+    Export(export::Args),
+    Deploy(deploy::Args),
+    Tasks(tasks::Args),
     Doctor(doctor::Args),
     /// Print a completion script for a shell
     #[command(
@@ -81,6 +90,7 @@ enum Command {
 /// What every command works with.
 struct Context {
     config: Config,
+    flyte: stevo::flyte::Options,
     quiet: bool,
     signals: signals::Signals,
 }
@@ -101,7 +111,8 @@ pub fn main() -> ExitCode {
         for error in stevo::clean_up_orphans(&config) {
             tracing::debug!("an earlier run is not cleaned up yet: {}", error.message());
         }
-        command.execute(&Context { config, quiet: global.quiet, signals: signals.clone() })
+        let flyte = global.flyte.options();
+        command.execute(&Context { config, flyte, quiet: global.quiet, signals: signals.clone() })
     });
     ExitCode::from(status.unwrap_or_else(|error| {
         report::error(&error);
@@ -136,6 +147,9 @@ impl Command {
             Self::Logs(args) => args.execute(context),
             Self::Shell(args) => args.execute(context),
             Self::Gc(args) => args.execute(context),
+            Self::Export(args) => args.execute(context),
+            Self::Deploy(args) => args.execute(context),
+            Self::Tasks(args) => args.execute(context),
             Self::Doctor(args) => args.execute(context),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

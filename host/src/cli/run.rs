@@ -16,7 +16,7 @@ use super::{Context, output};
     after_help = "Example:\n  stevo run count.toml text=book.txt word=\"it's\""
 )]
 pub struct Args {
-    /// The task file
+    /// The task file, or flyte:NAME[@VERSION]
     #[arg(required_unless_present = "help")]
     task: Option<PathBuf>,
     /// Write the results through a format plugin [default: JSON]

@@ -59,10 +59,44 @@ pub struct OverrideArgs {
     /// Neither read nor write the cache
     #[arg(long)]
     no_cache: bool,
+    /// Where to run [default: where the image can; for flyte:NAME, Flyte]
+    #[arg(long)]
+    engine: Option<Engine>,
 }
 
 impl OverrideArgs {
-    pub fn load(&self, task: &Path, context: &Context) -> Result<Runner> {
+    pub fn load(&self, name: &Path, context: &Context) -> Result<Runner> {
+        let task = self.task(name, context)?;
+        let engine = self.engine.map_or_else(|| EngineKind::for_task(&task), EngineKind::from);
+        if engine == EngineKind::Flyte {
+            self.secrets.refuse_files()?;
+        }
+        Runner::for_engine(task, &context.config, engine)
+    }
+
+    /// The task, to describe or to register. A fetched one need not be one that stevo can run.
+    pub fn describe(&self, name: &Path, context: &Context) -> Result<Task> {
+        match self.task(name, context)? {
+            task if !task.is_registered() => Ok(Runner::new(task, &context.config)?.task().clone()),
+            task if self.is_for_flyte() => Ok(task),
+            task => task.to_local(),
+        }
+    }
+
+    /// The task, for a command that sends it to Flyte.
+    pub fn for_registry(&self, name: &Path, context: &Context) -> Result<Task> {
+        if !self.is_for_flyte() {
+            return Err(Error::request("this command is for Flyte, and --engine names another"));
+        }
+        self.secrets.refuse_files()?;
+        self.describe(name, context)
+    }
+
+    fn is_for_flyte(&self) -> bool {
+        matches!(self.engine, None | Some(Engine::Flyte))
+    }
+
+    fn task(&self, name: &Path, context: &Context) -> Result<Task> {
         let variable = |pair: &String| match pair.split_once('=') {
             Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
             None => Err(Error::request(format!("--env {pair} has no value"))
@@ -80,7 +114,7 @@ impl OverrideArgs {
             short_name: self.short_name.clone(),
             no_cache: self.no_cache,
         };
-        Runner::new(Task::load(task)?.overridden(&overrides)?, &context.config)
+        super::flyte::load_task(name, context)?.overridden(&overrides)
     }
 }
 
@@ -105,6 +139,16 @@ impl SecretArgs {
             }
         });
         sources.collect()
+    }
+
+    fn refuse_files(&self) -> Result<()> {
+        match self.sources()?.into_iter().find(|(_, file)| file.is_some()) {
+            Some((name, _)) => {
+                Err(Error::request("a secret's value cannot be sent to Flyte, which has its own")
+                    .hint(format!("store it there, and write `--secret {name}`")))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn read(&self, task: &Task) -> Result<Secrets> {
@@ -140,9 +184,6 @@ pub struct CallArgs {
     /// Print what would run, and start nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Where to run [default: where the image can]
-    #[arg(long)]
-    engine: Option<Engine>,
     /// Print this help or, after TASK, that task's inputs
     #[arg(short, long)]
     pub help: bool,
@@ -168,9 +209,9 @@ impl CallArgs {
 
     pub fn options(&self, task: &Task, display: &Display, context: &Context) -> Result<RunOptions> {
         Ok(RunOptions {
-            engine: self.engine.map(EngineKind::from),
+            engine: self.overrides.engine.map(EngineKind::from),
             kubernetes: self.kubernetes.options(),
-            flyte: stevo::flyte::Options::default(),
+            flyte: context.flyte.clone(),
             out: self.out.clone(),
             force: self.force,
             secrets: if self.dry_run { Secrets::default() } else { self.overrides.secrets.read(task)? },
@@ -182,8 +223,7 @@ impl CallArgs {
     /// The help for `command`, after the task's own if one is named.
     pub fn print_help(&self, command: &str, task: Option<&Path>, context: &Context) -> Result<u8> {
         let Some(path) = task else { return super::output::line(super::help_for(command).trim_end()) };
-        let runner = self.overrides.load(path, context)?;
-        super::output::line(super::show::usage(runner.task(), command, path))
+        super::output::line(super::show::usage(&self.overrides.describe(path, context)?, command, path))
     }
 }
 

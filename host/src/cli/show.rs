@@ -3,23 +3,25 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use stevo::plugin::Purpose;
-use stevo::{Map, Result, Runner, Task, Type};
+use stevo::flyte::{Amounts, RAW_CONTAINER, Registration};
+use stevo::plugin::{Plugins, Purpose};
+use stevo::{Map, Result, Task, Type};
 
 use super::Context;
 use super::output::{self, columns, plain};
 use super::shared::OverrideArgs;
 
-/// What Flyte calls this kind of task.
-const TASK_TYPE: &str = "raw-container";
 /// The keys of a task file that `show` words in its own way, or leaves to `--json`.
 const NOT_SETTINGS: [&str; 7] = ["name", "description", "image", "command", "arguments", "inputs", "outputs"];
+/// The settings that mean nothing to Flyte's other types of task.
+const RAW_SETTINGS: [&str; 6] =
+    ["input_data_dir", "output_data_dir", "metadata_format", "file_input_layout", "local_logs", "renderer"];
 
 /// Describe a task: its inputs, outputs and settings
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  stevo show count.toml --json")]
 pub struct Args {
-    /// The task file
+    /// The task file, or flyte:NAME[@VERSION]
     task: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -33,20 +35,25 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
-        let runner = self.overrides.load(&self.task, context)?;
+        let task = self.overrides.describe(&self.task, context)?;
         match (self.format, self.json) {
-            (Some(format), _) => as_task_file(&runner, &format),
-            (None, true) => output::json(&description(runner.task())),
-            (None, false) => output::bytes(for_people(runner.task()).as_bytes()),
+            (Some(format), _) => as_task_file(&task.to_local()?, &format, context),
+            (None, true) => output::json(&description(&task)),
+            (None, false) => output::bytes(super::flyte::harmless(&for_people(&task)).as_bytes()),
         }
     }
 }
 
-fn as_task_file(runner: &Runner, format: &str) -> Result<u8> {
-    let keys: Map = serde_json::from_value(json!(runner.task())).map_err(output::failure)?;
+fn task_type(task: &Task) -> String {
+    task.registration().map_or_else(|| RAW_CONTAINER.to_owned(), Registration::task_type)
+}
+
+fn as_task_file(task: &Task, format: &str, context: &Context) -> Result<u8> {
+    let keys: Map = serde_json::from_value(json!(task)).map_err(output::failure)?;
     let plain_data = Type::Custom("any".to_owned());
     let entries = keys.iter().map(|(key, value)| (key, &plain_data, value));
-    output::bytes(&runner.plugins().format(format)?.encode(entries, Purpose::Results)?)
+    let plugins = Plugins::new(&context.config, Some(task.folder()))?;
+    output::bytes(&plugins.format(format)?.encode(entries, Purpose::Results)?)
 }
 
 /// The task file's keys, after what only `show` says.
@@ -54,11 +61,15 @@ fn description(task: &Task) -> serde_json::Value {
     let required: Vec<_> =
         task.inputs.iter().filter(|(_, input)| input.is_required()).map(|(name, _)| name).collect();
     let defaulted = task.inputs.iter().filter(|(_, input)| !input.is_required());
+    let amounts = Amounts::of(task);
     let mut description = json!({
         "name": task.name,
         "short_name": task.short_name.as_ref().unwrap_or(&task.name),
-        "version": null,
-        "type": TASK_TYPE,
+        "version": task.registration().map(Registration::version),
+        "type": task_type(task),
+        "requests": amounts.requests,
+        "limits": amounts.limits,
+        "not_shown": task.registration().map_or(&[][..], Registration::unread),
         "required_inputs": required,
         "default_inputs": defaulted.map(|(name, input)| (name.clone(), json!(input.default))).collect::<serde_json::Map<_, _>>(),
     });
@@ -75,15 +86,24 @@ fn for_people(task: &Task) -> String {
         ("name", Some(task.name.clone())),
         ("short name", task.short_name.clone()),
         ("description", task.description.clone()),
-        ("type", Some(TASK_TYPE.to_owned())),
-        ("image", Some(task.image.to_string())),
+        ("version", task.registration().map(|registration| registration.version().to_owned())),
+        ("type", Some(task_type(task))),
+        ("image", Some(task.image.to_string()).filter(|image| !image.is_empty())),
         ("command", Some(command.join(" ")).filter(|command| !command.is_empty())),
     ];
     let head: Vec<_> = head.into_iter().filter_map(|(label, text)| Some([label.to_owned(), text?])).collect();
     let keys = json!(task);
     let settings =
         keys.as_object().into_iter().flatten().filter(|(key, _)| !NOT_SETTINGS.contains(&key.as_str()));
-    let settings: Vec<_> = settings.map(|(key, value)| [key.clone(), setting(value)]).collect();
+    let mut settings: Vec<_> = settings.map(|(key, value)| [key.clone(), setting(value)]).collect();
+    if let Some(registration) = task.registration() {
+        let is_raw = registration.task_type() == RAW_CONTAINER;
+        settings.retain(|[key, _]| is_raw || !RAW_SETTINGS.contains(&key.as_str()));
+        let Amounts { requests, limits, .. } = Amounts::of(task);
+        let amounts = [("requests", requests), ("limits", limits)];
+        settings.extend(amounts.map(|(key, amounts)| [key.to_owned(), setting(&json!(amounts))]));
+        settings.extend(registration.unread().iter().map(|why| ["not shown".to_owned(), why.clone()]));
+    }
     format!("{}{}\nSettings:\n{}", columns("", &head), interface(task), columns("  ", &settings))
 }
 

@@ -1,22 +1,53 @@
-//! Running tasks on Flyte.
+//! Flyte, both ways: tasks go to a deployment, and registered tasks come back as [`Task`]s.
+//!
+//! ```no_run
+//! use stevo::flyte::{Client, Options, Version};
+//! use stevo::{Config, Overrides, RunOptions, Runner, Value};
+//!
+//! let config = Config::from_env()?;
+//! let handle = Client::new(&Options::default(), &config)?.task("count", Version::Latest);
+//! let task = handle.get()?.overridden(&Overrides { cpu: Some("2".into()), ..Overrides::default() })?;
+//! let runner = Runner::new(task, &config)?;
+//! let mut inputs = runner.inputs();
+//! inputs.set("text", Value::File("book.txt".into()))?;
+//! println!("{:?}", runner.plan(&inputs)?.run(&RunOptions::default())?.outputs);
+//! # Ok::<(), stevo::Error>(())
+//! ```
+//!
+//! [`Task`]: crate::Task
 
-use crate::Task;
-use crate::engine::{Engine, Setup};
-use crate::error::{Error, Result};
+mod check;
+mod client;
+mod handle;
+mod message;
+mod render;
+mod rpc;
+mod run;
+mod settings;
+mod spec;
 
-/// Which deployment to use.
-#[derive(Clone, Debug, Default)]
-pub struct Options {}
+use std::path::PathBuf;
 
-pub(crate) fn check(_task: &Task) -> Result<Vec<String>> {
-    Err(unsupported())
-}
+pub(crate) use check::check;
+pub use client::{Client, Deployed, Listed};
+pub use handle::{TaskHandle, Version};
+pub(crate) use render::render;
+pub(crate) use run::start;
+pub use spec::{Amounts, RAW_CONTAINER, Registration, Spec};
 
-pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
-    let _ = setup.options;
-    Err(unsupported())
-}
+use crate::Observer;
 
-fn unsupported() -> Error {
-    Error::request("this version of stevo cannot run tasks on Flyte")
+/// Which deployment to use. What is unset comes from Flyte's own config file and variables.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Flyte's config file, in place of the one that its own tools would find.
+    pub config: Option<PathBuf>,
+    /// The organisation.
+    pub org: Option<String>,
+    /// The project.
+    pub project: Option<String>,
+    /// The domain.
+    pub domain: Option<String>,
+    /// Who is told where to log in, when that takes a person.
+    pub login_prompts: Observer,
 }

@@ -27,6 +27,7 @@ pub(crate) use timing::{duration, positive_duration};
 
 use crate::document::{Document, Syntax};
 use crate::error::{Error, Location, OnPath, Result};
+use crate::flyte::Registration;
 
 /// A containerised tool as a typed function. The fields are the keys of `docs/task-file.md`, and a
 /// task serializes to a task file that reads back the same.
@@ -100,6 +101,8 @@ pub struct Task {
     /// The name to show in lists, which only an override sets.
     #[serde(skip)]
     pub short_name: Option<String>,
+    #[serde(skip)]
+    pub(crate) registration: Option<Arc<Registration>>,
     /// Where its relative paths start.
     #[serde(skip)]
     folder: PathBuf,
@@ -176,7 +179,25 @@ impl Task {
 
     /// Whether it was fetched from a Flyte deployment.
     pub fn is_registered(&self) -> bool {
-        false
+        self.registration.is_some()
+    }
+
+    /// Where it was fetched from, if it was.
+    pub fn registration(&self) -> Option<&Registration> {
+        self.registration.as_deref()
+    }
+
+    /// A task that needs no Flyte deployment. Of those fetched from one, only a `raw-container` task
+    /// has such a form.
+    pub fn to_local(&self) -> Result<Self> {
+        self.registration().map_or_else(|| Ok(self.clone()), |registration| registration.local_form(self))
+    }
+
+    /// Reads keys that no one wrote, so that errors point at no line.
+    pub(crate) fn from_keys(keys: &serde_json::Value, folder: &Path) -> Result<Self> {
+        let task = Self::parse(&keys.to_string(), Syntax::Json, folder);
+        let task = task.map_err(|error| Error::request(error.message()))?;
+        Ok(Self { source: Document::parse("{}".to_owned(), String::new(), Syntax::Json)?.into(), ..task })
     }
 
     /// `command` and `arguments`, joined.

@@ -81,6 +81,7 @@ pub(super) fn task(document: Document, default_name: &str, folder: &Path) -> Res
             pod_template: fields.optional("pod_template", pod_template)?,
             interruptible: fields.optional("interruptible", flag)?,
             short_name: None,
+            registration: None,
             folder: folder.to_owned(),
             file: None,
             source: Arc::clone(&source),

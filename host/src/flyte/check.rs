@@ -1,0 +1,221 @@
+//! What of a task file Flyte cannot express, what would fail on a cluster, and what would differ.
+
+use indexmap::IndexSet;
+use stevo_plugin::value::Type;
+
+use super::render::{Meaning, Placeholder, has_text, no_text, output_path, placeholders};
+use super::spec::{self, SECRETS_FOLDER};
+use crate::Task;
+use crate::error::{Error, Result};
+use crate::task::{CacheBehavior, Image, Output};
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// What no spec can say.
+    pub inexpressible: Vec<Error>,
+    /// What a spec can say, and a cluster would fail on.
+    pub failures: Vec<Error>,
+    pub differences: IndexSet<String>,
+}
+
+/// Refuses a task that would fail on a cluster, and gives a line for each thing that would differ.
+pub(crate) fn check(task: &Task) -> Result<Vec<String>> {
+    let Findings { inexpressible, failures, differences } = Findings::of(task);
+    match as_one(inexpressible.into_iter().chain(failures)) {
+        Some(error) => Err(differences.into_iter().fold(error, Error::note)),
+        None => Ok(differences.into_iter().collect()),
+    }
+}
+
+/// The first error, with the rest as its notes.
+pub(super) fn as_one(errors: impl IntoIterator<Item = Error>) -> Option<Error> {
+    errors.into_iter().reduce(|first, other| first.note(format!("also, {}", other.message())))
+}
+
+impl Findings {
+    pub fn of(task: &Task) -> Self {
+        let mut survey = Survey { task, found: Self::default() };
+        survey.image();
+        // The rest of a fetched task came from Flyte, and no override changes it.
+        if !task.is_registered() {
+            survey.settings();
+            survey.inputs();
+            task.outputs.iter().for_each(|(name, output)| survey.output(name, output));
+            survey.command();
+        }
+        survey.found
+    }
+}
+
+struct Survey<'a> {
+    task: &'a Task,
+    found: Findings,
+}
+
+impl Survey<'_> {
+    fn refuse(&mut self, path: &[&str], what: impl std::fmt::Display, hint: &str) {
+        let error = Error::request(format!("Flyte cannot express {what}")).hint(hint);
+        self.found.inexpressible.push(error.at(self.task.locate(path)));
+    }
+
+    fn differs(&mut self, how: impl std::fmt::Display) {
+        self.found.differences.insert(format!("on Flyte, {how}"));
+    }
+
+    fn image(&mut self) {
+        let hint = "push an image to a registry that the cluster can reach, and name it with --image";
+        match self.task.image {
+            Image::Wasm(_) => self.refuse(&["image"], "a `wasm` image", hint),
+            Image::Dockerfile(_) => self.refuse(&["image"], "a `dockerfile` image", hint),
+            Image::Reference(_) => {}
+        }
+    }
+
+    fn settings(&mut self) {
+        let task = self.task;
+        if task.renderer != "flyte" {
+            self.refuse(
+                &["renderer"],
+                format_args!("the renderer `{}`", task.renderer),
+                "use `{{.inputs.x}}`",
+            );
+        }
+        if !matches!(&*task.metadata_format, "json" | "yaml" | "proto") {
+            let what = format!("the metadata format `{}`", task.metadata_format);
+            self.refuse(&["metadata_format"], what, "use JSON, YAML or PROTO");
+        }
+        let keys = [
+            ("user", &task.user),
+            ("workdir", &task.workdir),
+            ("platform", &task.platform),
+            ("network", &task.network),
+        ];
+        for (key, _) in keys.iter().filter(|(_, value)| value.is_some()) {
+            self.refuse(&[key], format_args!("`{key}`"), "set it in the image, or in `pod_template`");
+        }
+        for mount in task.secrets.iter().flat_map(|secret| &secret.mount).filter(|it| *it != SECRETS_FOLDER) {
+            let hint = format!("a cluster mounts secrets under {SECRETS_FOLDER}");
+            self.refuse(&["secrets"], format_args!("a secret's `mount` at {mount}"), &hint);
+        }
+        if let Err(error) = spec::check_shape(task) {
+            self.found.inexpressible.push(error);
+        }
+        if task.reusable.is_some() {
+            self.differs("`reusable` does not apply");
+        }
+        if task.cache.behavior == CacheBehavior::Auto {
+            self.differs(
+                "a deployed task's cache does not notice a moved image tag, or a change to `env_vars`",
+            );
+        }
+    }
+
+    fn inputs(&mut self) {
+        for (name, input) in &self.task.inputs {
+            if let Type::Custom(ty) = input.ty.innermost() {
+                let what = format!("the plugin's type `{ty}` of input `{name}`");
+                self.refuse(&["inputs", name], what, "declare a File, and convert it in the task");
+            } else if spec::has_local_default(input) {
+                self.differs(format_args!("input `{name}` cannot be deployed with a default that is no URI"));
+            }
+            if !input.choices.is_empty() {
+                self.differs(format_args!(
+                    "the `choices` of `{name}` are checked only when this file is run"
+                ));
+            }
+        }
+    }
+
+    fn output(&mut self, name: &str, output: &Output) {
+        let sources = [
+            ("file", output.path(name) != name),
+            ("from", output.from.is_some()),
+            ("glob", output.glob.is_some()),
+        ];
+        for (key, _) in sources.iter().filter(|(_, is_set)| *is_set) {
+            let hint = format!("have the task write {}/{name}", self.task.output_data_dir);
+            self.refuse(&["outputs", name, key], format_args!("`{key}` on output `{name}`"), &hint);
+        }
+        let text = match &output.ty {
+            ty if matches!(ty.innermost(), Type::Custom(_)) => {
+                let what = format!("the plugin's type `{}` of output `{name}`", ty.innermost());
+                return self.refuse(&["outputs", name], what, "declare a File, and convert it afterwards");
+            }
+            ty @ (Type::List(_) | Type::Map(_) | Type::Optional(_)) => {
+                let error = Error::request(format!("a cluster cannot read output `{name}`, of type {ty}"))
+                    .hint("it reads int, float, str, bool, datetime, timedelta, dict, File and Dir");
+                return self.found.failures.push(error.at(self.task.locate(&["outputs", name])));
+            }
+            Type::Str => "is trimmed, and may hold 1,024 bytes at most",
+            Type::Dict => "may hold 1,024 bytes at most",
+            Type::Bool => "must be true, false, t, f, 1 or 0",
+            Type::DateTime => "must be RFC 3339, with its `T` and its zone",
+            Type::TimeDelta => "must be a Go duration such as `1h30m`, with no days",
+            _ => return,
+        };
+        self.differs(format_args!("the {} output `{name}` {text}", output.ty));
+    }
+
+    fn command(&mut self) {
+        let task = self.task;
+        if task.entrypoint.iter().flatten().any(|word| placeholders(word).next().is_some()) {
+            self.refuse(
+                &["entrypoint"],
+                "a placeholder as plain text in `entrypoint`",
+                "move it to `command`",
+            );
+        }
+        for (index, argument) in task.template().enumerate() {
+            placeholders(argument).for_each(|placeholder| self.placeholder(index, &placeholder));
+            if argument.contains("$$") {
+                self.differs("`$$` in an argument becomes `$`");
+            }
+            for variable in ["STEVO_CPUS", "STEVO_MEMORY_BYTES"].iter().filter(|it| argument.contains(**it)) {
+                self.differs(format_args!("{variable} is not set"));
+            }
+        }
+    }
+
+    fn placeholder(&mut self, index: usize, &Placeholder { spelling, meaning, filters, .. }: &Placeholder) {
+        let (task, place) = (self.task, self.task.locate_argument(index));
+        let cannot = |what: String| Error::request(format!("Flyte cannot express {what}")).at(place.clone());
+        if let Some(filters) = filters {
+            let hint = format!("a cluster has no filters; each input is at {}/<name>", task.input_data_dir);
+            return self
+                .found
+                .inexpressible
+                .push(cannot(format!("the filter `{filters}` in `{spelling}`")).hint(hint));
+        }
+        match meaning {
+            Meaning::Keyword => {
+                self.differs(format_args!("`{spelling}` is replaced; elsewhere it is plain text"))
+            }
+            Meaning::Output(name) => match output_path(task, name) {
+                Some(path) => self.differs(format_args!("`{spelling}` is unknown, so it is sent as {path}")),
+                None => {
+                    self.found.inexpressible.push(cannot(format!("`{spelling}`, whose path needs quoting")))
+                }
+            },
+            Meaning::Input(name) => {
+                let Some(ty) = task.inputs.get(name).map(|input| &input.ty) else { return };
+                let how = match ty {
+                    _ if !has_text(ty) => return self.found.failures.push(no_text(name, ty).at(place)),
+                    Type::Float => "is written like `3` and `1e+06`, not `3.0` and `1000000.0`",
+                    Type::DateTime => "is in UTC, like `2024-01-02T03:04:05Z`",
+                    Type::TimeDelta => "is written like `seconds:5400`, not `1:30:00`",
+                    Type::List(_) => "is written like `[a,b]`, not `['a', 'b']`",
+                    Type::Dict => "is written like `map[k:1]`",
+                    Type::Str if self.is_in_longer_argument(index, spelling) => {
+                        "is not quoted, so stevo refuses a value that a script would take as code"
+                    }
+                    _ => return,
+                };
+                self.differs(format_args!("the {ty} `{spelling}` {how}"));
+            }
+        }
+    }
+
+    fn is_in_longer_argument(&self, index: usize, spelling: &str) -> bool {
+        self.task.template().nth(index).is_some_and(|argument| argument != spelling)
+    }
+}

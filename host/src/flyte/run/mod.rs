@@ -1,0 +1,237 @@
+//! Flyte as an engine: each attempt is one run there.
+
+mod literals;
+mod logs;
+mod upload;
+mod watch;
+
+use std::time::Duration;
+
+use futures_util::future::{FusedFuture, FutureExt};
+use reqwest::Url;
+use serde_json::{Value as Json, json};
+use tokio::sync::OnceCell;
+use upload::Uploader;
+
+use super::message::{Message, malformed};
+use super::rpc::{Code, Connection, Method, Request};
+use super::spec::{Purpose, content_digest};
+use super::{Client, Spec};
+use crate::engine::{Attempt, Engine, Exit, ImageInfo, Setup, Slot, Worker};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::block_on;
+
+/// The work is the cluster's, so this is only how many runs are watched at once.
+const RUNS_AT_ONCE: usize = 16;
+/// After an interrupt, how long a run that is being created, and then its abort, may take.
+const GRACE: Duration = Duration::from_secs(8);
+
+pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
+    if setup.options.out.is_some() {
+        return Err(Error::request(
+            "--out cannot be used on Flyte, which has no call that downloads a result",
+        )
+        .hint("Files and Dirs are given as URIs: fetch them with your object store's own tool"));
+    }
+    let registration = setup.task.registration();
+    let client = match registration {
+        Some(registration) => registration.client.clone(),
+        None => Client::new(&setup.options.flyte, setup.config)?,
+    };
+    let spec = Spec::new(setup.task, client.scope(), None, Purpose::Run)?;
+    let digest = content_digest(&spec.message);
+    let is_registered = registration.is_some_and(|it| content_digest(&it.spec) == digest);
+    let id =
+        format!("flyte:{}", crate::files::Digests::of_json(&(client.identity()?, spec.version(), digest)));
+    let image = ImageInfo { id, ..ImageInfo::default() };
+    let uploader = Uploader::new(client.clone());
+    Ok(Box::new(FlyteEngine {
+        setup,
+        client,
+        spec,
+        is_registered,
+        image,
+        uploader,
+        inputs_server: OnceCell::new(),
+    }))
+}
+
+struct FlyteEngine<'a> {
+    setup: Setup<'a>,
+    client: Client,
+    spec: Spec,
+    /// Whether the deployment has this very spec, so that its identifier is enough.
+    is_registered: bool,
+    image: ImageInfo,
+    uploader: Uploader,
+    inputs_server: OnceCell<Url>,
+}
+
+impl Engine for FlyteEngine<'_> {
+    fn image(&self) -> &ImageInfo {
+        &self.image
+    }
+
+    fn worker<'a>(&'a self, _: Slot) -> Box<dyn Worker + 'a> {
+        Box::new(self)
+    }
+
+    fn default_parallelism(&self, _: usize) -> usize {
+        RUNS_AT_ONCE
+    }
+
+    fn capacity(&self) -> (usize, Option<u64>) {
+        let cores = self.setup.task.resources.cpu.as_ref().map_or(1.0, |cpu| cpu.request.amount());
+        ((cores * RUNS_AT_ONCE as f64).ceil() as usize, None)
+    }
+}
+
+impl Worker for &FlyteEngine<'_> {
+    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
+        let (task, cancel) = (self.setup.task, attempt.cancel);
+        super::render(task, attempt.plan.inputs())?;
+        let values = self.uploader.with_uris(task, attempt.plan.inputs(), self.setup.observer, cancel)?;
+        // A File's placeholder is its URI, which is only now known.
+        super::render(task, &values)?;
+
+        let run = Run::new(&self.client);
+        let inputs = literals::inputs(task, &values, &self.spec.message)?;
+        let creation = block_on(cancel.guard(self.prepare(&run, inputs)))?;
+        let outputs = block_on(async {
+            let mut creating = std::pin::pin!(run.create(&creation).fuse());
+            let running = async {
+                (&mut creating).await?;
+                self.follow(&run, attempt).await
+            };
+            match cancel.guard(running).await {
+                Err(error) if error.kind() == ErrorKind::Cancelled => {
+                    // An abort that overtook the request would find nothing to stop.
+                    if !creating.is_terminated() {
+                        let _ = tokio::time::timeout(GRACE, creating).await;
+                    }
+                    Err(run.abort(self.setup).await)
+                }
+                outputs => outputs,
+            }
+        })?;
+        literals::outputs(task, &outputs).map(Exit::Returned).map_err(|error| run.blame(error))
+    }
+}
+
+impl FlyteEngine<'_> {
+    /// Stores the inputs, and gives the request that starts the run.
+    async fn prepare(&self, run: &Run<'_>, inputs: Message) -> Result<Request> {
+        let (connection, scope) = (self.client.connection(), self.client.scope());
+        let request = |method: Method| {
+            let id = self.is_registered.then(|| scope.id(&self.setup.task.name, Some(&self.spec.version())));
+            let mut request = method.request(json!({"runId": run.id(), "taskId": id}))?;
+            if !self.is_registered {
+                request.body.set("task_spec", self.spec.message.clone());
+            }
+            Ok::<_, Error>(request)
+        };
+        let find_server =
+            || connection.data_server(json!({"projectId": scope.project_id()}), "UPLOAD_INPUTS");
+        let mut upload =
+            request(Method::UPLOAD_INPUTS)?.to(self.inputs_server.get_or_try_init(find_server).await?);
+        upload.body.set("inputs", inputs);
+        let stored = connection.call(&upload).await?.get("offloaded_input_data");
+        if !stored.has("uri") {
+            return Err(malformed("it does not say where the inputs are stored"));
+        }
+        let mut creation = request(Method::CREATE_RUN)?;
+        creation.body.set("offloaded_input_data", stored);
+        creation.body.set("run_spec", Message::new("Opaque", json!({}))?);
+        Ok(creation)
+    }
+
+    /// Waits for the run to succeed, and gives its outputs.
+    async fn follow(&self, run: &Run<'_>, attempt: &Attempt<'_>) -> Result<Message> {
+        let report = |line: String| match self.setup.many_calls {
+            true => tracing::debug!("{line}"),
+            false => self.setup.observer.notice(line),
+        };
+        let (progress, watched) = tokio::sync::watch::channel(watch::Progress::default());
+        let logging = async {
+            if let Err(error) = logs::copy(run, watched, attempt.logs).await {
+                report(format!("the logs of run {} are incomplete: {}", run.name, error.message()));
+            }
+            Ok(())
+        };
+        let lost = |error: Error| run.blame(error).note("it was not stopped, and may go on");
+        let watching = async { watch::until_ended(run, progress, &report).await.map_err(lost) };
+        if let (Some(failure), ()) = tokio::try_join!(watching, logging)? {
+            return Err(run.blame(failure));
+        }
+
+        let outputs = async {
+            let server = run.connection.data_server(run.action(), "GET_ACTION_DATA").await?;
+            run.connection.call(&Method::ACTION_DATA.request(run.action())?.to(&server)).await
+        };
+        let reply = outputs.await.map_err(|fault| run.blame(fault.error.about("cannot get the results")))?;
+        Ok(reply.get("outputs"))
+    }
+}
+
+/// One run on Flyte. Its name is chosen here, so that a request that is repeated starts no other.
+struct Run<'a> {
+    client: &'a Client,
+    connection: &'a Connection,
+    name: String,
+}
+
+impl<'a> Run<'a> {
+    fn new(client: &'a Client) -> Self {
+        let mut random = [0; 12];
+        if getrandom::fill(&mut random).is_err() {
+            fastrand::fill(&mut random);
+        }
+        let name = random.iter().fold("s".to_owned(), |name, byte| format!("{name}{byte:02x}"));
+        Self { client, connection: client.connection(), name }
+    }
+
+    fn id(&self) -> Json {
+        self.client.scope().id(&self.name, None)
+    }
+
+    /// The part of a request that names the run's root action.
+    fn action(&self) -> Json {
+        json!({"actionId": {"run": self.id(), "name": "a0"}})
+    }
+
+    async fn create(&self, request: &Request) -> Result<()> {
+        match self.connection.call(request).await {
+            Ok(_) => Ok(()),
+            // An earlier try arrived, and only its reply was lost.
+            Err(fault) if fault.code == Code::AlreadyExists => Ok(()),
+            Err(fault) if fault.error.kind() == ErrorKind::Request => Err(fault.error),
+            Err(fault) => Err(fault.error.note(format!("if the run was created, its name is {}", self.name))),
+        }
+    }
+
+    /// Gives the error for the interrupt.
+    async fn abort(&self, setup: Setup<'_>) -> Error {
+        let aborting = async {
+            let request =
+                Method::ABORT_RUN.request(json!({"runId": self.id(), "reason": "stevo was interrupted"}))?;
+            self.connection.call(&request).await
+        };
+        let why = match tokio::time::timeout(GRACE, aborting).await {
+            Ok(Err(fault)) if fault.code != Code::NotFound => fault.error.message().to_owned(),
+            Ok(_) => return Error::cancelled().note(format!("the run {} on Flyte was aborted", self.name)),
+            Err(_) => "no answer came".to_owned(),
+        };
+        // A `map` shows the error of only one row.
+        let line = format!("the run {} could not be aborted, and may go on: {why}", self.name);
+        if setup.many_calls {
+            setup.observer.notice(&line);
+        }
+        Error::cancelled().note(line)
+    }
+
+    /// Once a run has started, no failure is a wrong request.
+    fn blame(&self, error: Error) -> Error {
+        let error = error.recast(ErrorKind::Request, ErrorKind::Engine);
+        error.note(format!("on Flyte it is the run {} in {}", self.name, self.client.scope()))
+    }
+}

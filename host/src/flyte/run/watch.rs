@@ -1,0 +1,83 @@
+//! Follows a run through its phases, across dropped streams.
+
+use serde_json::Value as Json;
+use tokio::sync::watch::Sender;
+
+use super::Run;
+use crate::error::{Error, Result};
+use crate::flyte::message::text;
+use crate::flyte::rpc::{Code, Fault, Method, backoff};
+use crate::wording::printable;
+
+/// Subscriptions in a row that bring nothing, after which the deployment counts as broken.
+pub(super) const RECONNECTS: u32 = 5;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    /// The last attempt that may have logs, from 1.
+    pub attempt: u32,
+    pub has_ended: bool,
+}
+
+/// Gives why the task failed, if it did. An error is a failure to find out.
+pub(super) async fn until_ended(
+    run: &Run<'_>,
+    progress: Sender<Progress>,
+    report: &dyn Fn(String),
+) -> Result<Option<Error>> {
+    let (request, patience) = (Method::WATCH.request(run.action())?, run.connection.transport.patience);
+    let (mut failures, mut shown) = (0, String::new());
+    loop {
+        let following = async {
+            let mut stream = run.connection.subscribe(&request, patience).await?;
+            // Each subscription starts with the present state, so a new one tells a long phase from
+            // a dead connection.
+            while let Some(reply) = tokio::time::timeout(patience, stream.next()).await.unwrap_or(Ok(None))? {
+                let details = &reply.json()?["details"];
+                let phase = text(&details["status"]["phase"]).trim_start_matches("ACTION_PHASE_");
+                let attempt = details["status"]["attempts"].as_u64().unwrap_or(1) as u32;
+                let ending = ending(phase, details);
+                failures = 0;
+                progress.send_modify(|progress| {
+                    let is_cached = details["status"]["cacheStatus"] == "CACHE_HIT";
+                    let has_started = phase == "RUNNING" || (ending.is_some() && !is_cached);
+                    progress.attempt = progress.attempt.max(attempt - u32::from(!has_started && attempt > 0));
+                    progress.has_ended = ending.is_some();
+                });
+                if let Some(ending) = ending {
+                    return Ok(ending.err());
+                }
+                let again = if attempt > 1 { format!(" (attempt {attempt})") } else { String::new() };
+                let line = format!("run {} is {}{again}", run.name, phase.to_lowercase().replace('_', " "));
+                if !phase.is_empty() && line != shown {
+                    shown.clone_from(&line);
+                    report(line);
+                }
+            }
+            Err(Fault::passing("Flyte stopped reporting on the run".to_owned()))
+        };
+        match following.await {
+            Ok(failure) => return Ok(failure),
+            // A run that was just created may not be known everywhere yet.
+            Err(Fault { code: Code::Passing | Code::NotFound, error }) if failures < RECONNECTS => {
+                tracing::debug!("{}; watching again", error.message());
+            }
+            Err(fault) => return Err(fault.error),
+        }
+        failures += 1;
+        backoff(failures).await;
+    }
+}
+
+fn ending(phase: &str, details: &Json) -> Option<Result<()>> {
+    let (what, why) = match phase {
+        "SUCCEEDED" | "RECOVERED" => return Some(Ok(())),
+        "FAILED" => ("the task failed", &details["errorInfo"]["message"]),
+        "TIMED_OUT" => ("the task timed out", &details["errorInfo"]["message"]),
+        "ABORTED" => ("the run was aborted", &details["abortInfo"]["reason"]),
+        _ => return None,
+    };
+    let why = why.as_str().map(|why| format!(": {}", why.trim())).unwrap_or_default();
+    let code = details["errorInfo"]["code"].as_str().map(|code| format!(" ({code})")).unwrap_or_default();
+    Some(Err(Error::task(printable(&format!("{what}{code}{why}")))))
+}
