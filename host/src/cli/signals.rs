@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM: at once if nothing needs cleaning up, and else after the clean-up.
+//! SIGINT, SIGTERM and SIGHUP: at once if nothing needs cleaning up, and else after the clean-up.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
@@ -42,7 +42,12 @@ impl Signals {
     fn listen(&self) -> std::io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut streams = runtime.block_on(async {
-            Ok::<_, std::io::Error>((signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
+            let hangup = hangs_up().then(|| signal(SignalKind::hangup())).transpose()?;
+            Ok::<_, std::io::Error>((
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+                hangup,
+            ))
         })?;
         let state = Arc::clone(&self.0);
         let handle = async move {
@@ -58,9 +63,17 @@ impl Signals {
     }
 }
 
-async fn next((interrupt, terminate): &mut (Signal, Signal)) -> u8 {
+/// Whether SIGHUP is known to end this process. Under `nohup` it is ignored, and must stay so.
+fn hangs_up() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    ignored.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok()).is_some_and(|mask| mask & 1 == 0)
+}
+
+async fn next((interrupt, terminate, hangup): &mut (Signal, Signal, Option<Signal>)) -> u8 {
     tokio::select! {
         _ = interrupt.recv() => 130,
         _ = terminate.recv() => 143,
+        Some(()) = async { hangup.as_mut()?.recv().await } => 129,
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::in_container;
 use crate::Task;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Cancel, Stream};
 use crate::files::{Access, DiskFile, Folder, Tree, clear_folder, copy_file, make_folder, write_tree};
 
@@ -18,6 +18,8 @@ const COPY_UP_TO_BYTES: u64 = 256 << 10;
 const FEW_FILES: usize = 16;
 /// Engines slow down badly past this.
 const MOST_MOUNTS: usize = 500;
+/// File systems refuse writes a little before their last block is used.
+const LEAST_ROOM_BYTES: u64 = 256 << 10;
 
 /// The folders of one worker. Each attempt starts with them empty.
 #[derive(Clone, Debug)]
@@ -62,6 +64,21 @@ impl Slot {
     pub fn reset(&self, task: &Task) -> Result<()> {
         clear_folder(&self.inputs, input_access(task))?;
         clear_folder(&self.outputs, Access::AnyWrites)
+    }
+
+    /// Fails if the disk has filled up: a tool whose writes were cut short may still exit with 0.
+    pub fn check_room(&self) -> Result<()> {
+        match rustix::fs::statvfs(&self.root) {
+            Ok(disk)
+                if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM_BYTES =>
+            {
+                let message = format!("the disk that holds `{}` is full", self.outputs.display());
+                Err(Error::new(ErrorKind::System, message).note("what the task wrote may be cut short").hint(
+                    "`stevo gc --older-than 30d` deletes old runs, and STEVO_HOME can name another disk",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The input folder and the output folder.
@@ -127,7 +144,12 @@ fn mountable(tree: &Tree) -> Option<&Path> {
         Tree::Folder(folder) => folder.origin.as_ref().map(|(path, _)| path.as_path()),
         _ => None,
     }
-    .filter(|path| path.to_str().is_some())
+    .filter(|path| fits_in_a_mount(path))
+}
+
+/// Podman reads a mount back from a line of CSV that it does not quote.
+fn fits_in_a_mount(path: &Path) -> bool {
+    path.to_str().is_some_and(|path| !path.contains([',', '"', '\n', '\r']))
 }
 
 fn is_many(tree: &Tree) -> bool {
@@ -193,9 +215,8 @@ impl Stager<'_> {
     }
 
     fn try_mount(&mut self, tree: &Tree, path: &Path) -> Result<bool> {
-        let can_mount = |_: &&Path| {
-            self.mounts.len() < MOST_MOUNTS && path.to_str().is_some() && (self.engine.can_mount)()
-        };
+        let can_mount =
+            |_: &&Path| self.mounts.len() < MOST_MOUNTS && fits_in_a_mount(path) && (self.engine.can_mount)();
         let Some(source) = mountable(tree).filter(can_mount) else { return Ok(false) };
         // The engine cannot make a mount point inside a read-only mount.
         let empty = if tree.is_folder() { Folder::default().into() } else { Tree::from(Vec::new()) };

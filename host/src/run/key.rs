@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::{Session, as_json};
+use super::{Session, as_json, fingerprint};
 use crate::Plan;
 use crate::error::Result;
 use crate::event::Cancel;
@@ -66,14 +66,15 @@ impl KeyMaker {
 
     pub fn key(&self, plan: &Plan, cancel: &Cancel) -> Result<Key> {
         let task = plan.runner.task();
-        let mut parts = self.parts.clone();
+        let (mut parts, mut sighting) = (self.parts.clone(), String::new());
         for (position, ((name, input), seen)) in task.inputs.iter().zip(&plan.seen).enumerate() {
             if !task.cache.ignored_inputs.contains(name) {
                 let content = self.digests.of_tree(&plan.staged[name], cancel)?;
+                sighting += &fingerprint(&plan.staged[name]);
                 let described = (position, &input.ty, input.writable, &input.options, seen, content);
                 parts.insert(format!("input `{name}`"), Digests::of_json(&described));
             }
         }
-        Ok(Key::new(parts))
+        Ok(Key::new(parts, sighting))
     }
 }

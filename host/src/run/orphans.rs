@@ -29,9 +29,10 @@ pub fn clean_up_orphans(config: &Config) -> Vec<crate::Error> {
         remove_drafts(&leftover)?;
         // It may hold secrets, so it goes even while its engine is away.
         let folder = leftover.remove_folder();
-        containers.transpose().and(folder)?;
+        let had_engine = containers.transpose()?.is_some();
+        folder?;
         tracing::debug!("cleaned up after the interrupted run {}", leftover.id);
-        leftover.forget()
+        if had_engine && leftover.is_recent() { Ok(()) } else { leftover.forget() }
     };
     store.leftovers().into_iter().filter_map(|leftover| clean_up(leftover).err()).collect()
 }

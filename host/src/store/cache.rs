@@ -22,11 +22,14 @@ pub(crate) struct Key {
     pub digest: Digest,
     /// Each by the words that name it when it changes.
     parts: BTreeMap<String, Digest>,
+    /// The sizes and times of the input files. They are no part of the digest, but two keys differ
+    /// by them, which shows an edit that was made and undone during a run.
+    sighting: Digest,
 }
 
 impl Key {
-    pub fn new(parts: BTreeMap<String, Digest>) -> Self {
-        Self { digest: Digests::of_json(&(FORMAT, &parts)), parts }
+    pub fn new(parts: BTreeMap<String, Digest>, sighting: Digest) -> Self {
+        Self { digest: Digests::of_json(&(FORMAT, &parts)), parts, sighting }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Reclaims space. Results go only when the caller says how old they must be.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{Store, Workspace, names_in, workspace};
+use super::{Store, names_in, workspace};
 use crate::Config;
 use crate::error::{OnPath, Result};
 use crate::files::remove;
@@ -13,6 +13,9 @@ use crate::files::remove;
 const DERIVED_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// A temporary file this old belongs to no running command.
 const TEMPORARY_LIFE: Duration = Duration::from_secs(3600);
+
+/// Starts the name of a folder that a `gc` has begun to delete.
+const DOOMED: &str = ".doomed-";
 
 /// What [`Store::collect_garbage`] removed.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
@@ -35,12 +38,9 @@ impl Store {
         older_than: Option<Duration>,
         dry_run: bool,
     ) -> Result<Reclaimed> {
-        let workspace = Workspace::open(self)?;
-        let mut sweep =
-            Sweep { bin: workspace.folder().join("bin"), dry_run, reclaimed: Reclaimed::default() };
-        let swept = self.sweep(&mut sweep, config, older_than);
-        workspace.close(true);
-        swept.map(|()| sweep.reclaimed)
+        // Nothing is written, so that it works on a full disk.
+        let mut sweep = Sweep { dry_run, reclaimed: Reclaimed::default() };
+        self.sweep(&mut sweep, config, older_than).map(|()| sweep.reclaimed)
     }
 
     fn sweep(&self, sweep: &mut Sweep, config: &Config, older_than: Option<Duration>) -> Result<()> {
@@ -51,7 +51,20 @@ impl Store {
             sweep.files(&folder, derived_life, |_| true)?;
         }
         sweep.files(&self.work_folder(), TEMPORARY_LIFE, |name| name.starts_with(".tmp"))?;
+        let (runs, cache) = (self.home.join("runs"), self.home.join("cache"));
+        for folder in [&runs, &cache] {
+            sweep.files(folder, Duration::ZERO, |name| name.starts_with(DOOMED))?;
+        }
         let Some(age) = older_than else { return Ok(()) };
+
+        // Their engine has not answered in all this time.
+        for leftover in self.leftovers().into_iter().filter(|_| !sweep.dry_run) {
+            if workspace::start_of(&leftover.id)
+                .is_some_and(|start| is_older(start.into(), age.max(DERIVED_LIFE)))
+            {
+                leftover.remove_folder().and_then(|()| leftover.forget())?;
+            }
+        }
 
         for id in self.run_ids() {
             let began_long_ago = workspace::start_of(&id).is_some_and(|start| is_older(start.into(), age));
@@ -60,7 +73,7 @@ impl Store {
                 sweep.reclaimed.runs += u64::from(sweep.folder(&self.run_folder(&id))?);
             }
         }
-        let cache = self.home.join("cache");
+        sweep.files(&cache.join(".last"), age.max(TEMPORARY_LIFE), |_| true)?;
         for entry in names_in(&cache).iter().map(|name| cache.join(name)).filter(|entry| is_stale(entry, age))
         {
             sweep.reclaimed.cache_entries += u64::from(sweep.folder(&entry)?);
@@ -73,7 +86,6 @@ impl Store {
 }
 
 struct Sweep {
-    bin: PathBuf,
     dry_run: bool,
     reclaimed: Reclaimed,
 }
@@ -81,19 +93,18 @@ struct Sweep {
 impl Sweep {
     /// Moves the folder out of sight first, so that no one reads half of it. Another `gc` may be first.
     fn folder(&mut self, folder: &Path) -> Result<bool> {
-        let folder = if self.dry_run {
-            folder
-        } else {
-            match std::fs::rename(folder, &self.bin) {
+        let doomed = folder.with_file_name(format!("{DOOMED}{:x}", fastrand::u64(..)));
+        let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+        let bytes: u64 = entries.filter_map(|entry| Some(entry.metadata().ok()?.blocks() * 512)).sum();
+        if !self.dry_run {
+            match std::fs::rename(folder, &doomed) {
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(false),
                 moved => moved.on_path("remove", folder)?,
             }
-            &self.bin
-        };
-        let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-        self.reclaimed.bytes +=
-            entries.filter_map(|entry| Some(entry.metadata().ok()?.blocks() * 512)).sum::<u64>();
-        remove(&self.bin).map(|()| true)
+            remove(&doomed)?;
+        }
+        self.reclaimed.bytes += bytes;
+        Ok(true)
     }
 
     fn files(&mut self, folder: &Path, age: Duration, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
@@ -109,7 +120,7 @@ impl Sweep {
     }
 }
 
-fn is_stale(path: &Path, age: Duration) -> bool {
+pub(super) fn is_stale(path: &Path, age: Duration) -> bool {
     path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|time| is_older(time, age))
 }
 

@@ -6,6 +6,7 @@
 use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use chrono::{DateTime, NaiveDateTime, Timelike, Utc};
 use serde::Serialize;
@@ -16,6 +17,8 @@ use crate::error::{OnPath, Result};
 use crate::files::{private_folder, remove};
 
 const ID_TIME: &str = "%Y%m%d-%H%M%S";
+/// How long an engine may take over a request whose sender has died.
+const REQUEST_LIFE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Workspace {
     id: String,
@@ -63,6 +66,15 @@ impl Workspace {
         &self.folder
     }
 
+    pub fn lock_file(&self) -> PathBuf {
+        lock_file(&self.folder)
+    }
+
+    /// Says that an engine is about to be asked to make something.
+    pub fn touch(&self) {
+        let _ = self.lock.set_modified(SystemTime::now());
+    }
+
     /// Says where this command is about to leave things, in case it is killed.
     pub fn note(&self, topic: &str, place: &impl Serialize) -> Result<()> {
         let line = serde_json::to_string(&(topic, place)).on_path("write", &self.folder)? + "\n";
@@ -85,6 +97,11 @@ impl Leftover {
 
     pub fn remove_folder(&self) -> Result<()> {
         remove(&self.folder)
+    }
+
+    /// Whether an engine may still be making what the command asked for last.
+    pub fn is_recent(&self) -> bool {
+        !super::gc::is_stale(&lock_file(&self.folder), REQUEST_LIFE)
     }
 
     pub fn forget(self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use bollard::query_parameters::BuildImageOptions;
+use bollard::query_parameters::{BuildImageOptions, TagImageOptions};
 use futures_util::StreamExt;
 use globset::GlobMatcher;
 
@@ -67,7 +67,19 @@ impl Context {
         Ok(Self { tag: format!("stevo-build:{}", &digest[..32]), folder, dockerfile: name, entries })
     }
 
-    pub async fn build(self, client: &Client, setup: Setup<'_>) -> Result<()> {
+    /// Gives the image's id. It is tagged only if the context is still what the tag stands for.
+    pub async fn build(self, client: &Client, setup: Setup<'_>) -> Result<String> {
+        let (dockerfile, tag) = (self.folder.join(&self.dockerfile), self.tag.clone());
+        let id = self.build_untagged(client, setup).await?;
+        if Self::read(&dockerfile, setup).is_ok_and(|now| now.tag == tag) {
+            let (repo, tag) = tag.split_once(':').map(|(repo, tag)| (repo.into(), tag.into())).unzip();
+            let tagged = client.docker.tag_image(&id, Some(TagImageOptions { repo, tag })).await;
+            tagged.map_err(|cause| client.failure("name the image that was built", &cause))?;
+        }
+        Ok(id)
+    }
+
+    async fn build_untagged(self, client: &Client, setup: Setup<'_>) -> Result<String> {
         let dockerfile = self.folder.join(&self.dockerfile);
         let mut logins = HashMap::new();
         for base in base_images(&std::fs::read_to_string(&dockerfile).on_given_path("read", &dockerfile)?) {
@@ -76,7 +88,6 @@ impl Context {
         }
         let options = BuildImageOptions {
             dockerfile: self.dockerfile,
-            t: Some(self.tag),
             platform: setup.task.platform.clone().unwrap_or_default(),
             rm: true,
             forcerm: true,
@@ -89,12 +100,15 @@ impl Context {
         };
 
         let act = format!("build `{}`", dockerfile.display());
-        let mut said = Tail::default();
+        let (mut said, mut id) = (Tail::default(), None);
         let docker = client.unhurried();
         let build = transfer::send(pack, async |body| {
             let mut steps = docker.build_image(options, Some(logins), Some(bollard::body_try_stream(body)));
             while let Some(step) = steps.next().await {
-                let text = step.map_err(|cause| client.failure(&act, &cause))?.stream.unwrap_or_default();
+                let step = step.map_err(|cause| client.failure(&act, &cause))?;
+                // Each stage gives one, and the last is the image.
+                id = step.aux.and_then(|image| image.id).or(id.take());
+                let text = step.stream.unwrap_or_default();
                 said.push(text.as_bytes());
                 setup.observer.notify(Event::Building(&text));
             }
@@ -104,7 +118,12 @@ impl Context {
             built = build => built,
             error = client.death() => Err(error),
         };
-        built.map_err(|error| error.note(format!("the build's output ends:\n{}", said.text())))
+        let id = built
+            .and_then(|()| id.ok_or_else(|| Error::engine(format!("cannot {act}: no image came of it"))));
+        id.map_err(|error| match said.text() {
+            said if said.is_empty() => error,
+            said => error.note(format!("the build's output ends:\n{said}")),
+        })
     }
 }
 

@@ -40,8 +40,9 @@ impl Address {
         Ok(Self { host, certificates })
     }
 
-    pub(super) fn is_local(&self) -> bool {
-        self.host.starts_with("unix://")
+    /// Its socket, if it may be on this machine.
+    pub(super) fn socket(&self) -> Option<&str> {
+        self.host.strip_prefix("unix://")
     }
 
     fn unreachable(&self, cause: &ApiError) -> Error {
@@ -111,6 +112,11 @@ impl Client {
             )),
             _ => self.address.unreachable(cause).note(format!("stevo was trying to {act}")),
         }
+    }
+
+    pub async fn is_podman(&self) -> bool {
+        let components = self.impatient().version().await.ok().and_then(|version| version.components);
+        components.iter().flatten().any(|component| component.name.contains("Podman"))
     }
 
     /// Ends only when the engine stops answering: its streams may then stay open and silent for ever.

@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use super::DockerEngine;
 use super::client::refusal;
-use super::handle::Handle;
+use super::handle::{Handle, names_what_is_missing, refused_task};
 use crate::engine::{Attempt, Exit};
 use crate::error::{Error, Result};
 use crate::event::Cancel;
@@ -59,6 +59,7 @@ impl<'a> Container<'a> {
         cancel: &Cancel,
     ) -> Result<Self, NotCreated> {
         cancel.check()?;
+        engine.setup.workspace.touch();
         let number = engine.containers_made.fetch_add(1, Ordering::Relaxed);
         let name = format!("stevo-{}-{number}", engine.setup.workspace.id());
         let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
@@ -69,7 +70,7 @@ impl<'a> Container<'a> {
         let created = created.inspect_err(|_| engine.remover.left_behind.store(true, Ordering::Relaxed))?;
         let created = created.map_err(|cause| match refusal(&cause) {
             Some((_, why)) if why.contains("source path does not exist") => NotCreated::PathUnseen,
-            Some((400, why)) => Error::request(format!("the engine refuses the task: {why}")).into(),
+            Some((status, why)) if status == 400 || names_what_is_missing(why) => refused_task(why).into(),
             _ => engine.client.failure("create a container", &cause).into(),
         })?;
         match created.warnings.iter().find(|warning| warning.to_lowercase().contains("discarded")) {
@@ -102,18 +103,29 @@ impl<'a> Container<'a> {
             Ok(streams) => streams.output,
             Err(why) => return Ok(Exit::Crashed(format!("its command cannot be run: {why}"))),
         };
+        let mut state = None;
         let exit = within(attempt.time_limit, async {
             while let Some(frame) = output.next().await {
                 let (stream, bytes) = self.frame(frame)?;
                 attempt.logs.write(stream, &bytes)?;
             }
-            // The engine closes the stream only when the container ends.
-            let cut_off = |_| Error::engine("the engine cut off the task's output while it was running");
-            timeout(self.client.patience, self.wait()).await.map_err(cut_off)?.map(Exit::Code)
+            state = self.state().await?;
+            match state.as_ref().map(|state| (state.running, state.exit_code)) {
+                Some((Some(false), Some(code))) => return Ok(Exit::Code(code)),
+                // Docker ends the stream only with the container. Podman does when the task closes it.
+                Some((Some(true), _)) if !self.client.is_podman().await => {
+                    return Err(Error::engine("the engine cut off the task's output while it was running"));
+                }
+                _ => {}
+            }
+            let code = self.wait().await?;
+            state = self.state().await?;
+            Ok(Exit::Code(code))
         });
         let exit = exit.await?;
-        match self.ran_out_of_memory().await? {
-            Some(true) => Ok(if exit == Exit::TimedOut { exit } else { Exit::OutOfMemory }),
+        match state.and_then(|state| state.oom_killed) {
+            _ if exit == Exit::TimedOut => Ok(exit),
+            Some(true) => Ok(Exit::OutOfMemory),
             None if self.engine.setup.task.resources.memory.is_some() => {
                 Err(Error::engine("the engine does not say whether the task ran out of memory"))
             }

@@ -1,5 +1,6 @@
 //! A new container for each attempt.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use bollard::models::ContainerCreateBody;
@@ -10,7 +11,7 @@ use super::{DockerEngine, spec};
 use crate::engine::stage::{Abilities, input_access, stage};
 use crate::engine::{Attempt, Exit, Slot, Worker};
 use crate::error::Result;
-use crate::files::{Access, Tree};
+use crate::files::{Access, Folder, Tree};
 use crate::runtime::block_on;
 
 pub(super) struct FreshWorker<'a> {
@@ -53,8 +54,8 @@ impl<'a> FreshWorker<'a> {
 
     fn mounted(&mut self, attempt: &Attempt, command: &[String]) -> Result<ContainerCreateBody> {
         let (engine, task) = (self.engine, self.engine.setup.task);
-        let abilities =
-            Abilities { can_mount: &|| engine.shares_all_paths(), reads_all: engine.runs_as_root() };
+        let can_mount = LazyCell::new(|| engine.sees_all(attempt.inputs));
+        let abilities = Abilities { can_mount: &|| *can_mount, reads_all: engine.runs_as_root() };
         let inputs = stage(task, attempt.inputs, &self.slot, abilities, attempt.cancel)?;
         let mounts = [self.slot.mounts(task), inputs, engine.secret_mounts.clone()].concat();
         let mut body = spec::for_task(engine, command.to_vec(), &mounts);
@@ -77,7 +78,13 @@ impl<'a> FreshWorker<'a> {
 
         let mut body = spec::for_task(engine, command.to_vec(), &[]);
         let host = spec::host(&mut body);
-        host.mounts = Some(vec![spec::volume(&task.output_data_dir)]);
+        // The lender has the image's own volumes too, and would lend them read-only.
+        let is_data = |path: &&String| {
+            [&task.input_data_dir, &task.output_data_dir].iter().any(|data| Path::new(path).starts_with(data))
+        };
+        let own =
+            engine.image.volumes.iter().filter(|path| !is_data(path)).map(|path| spec::image_volume(path));
+        host.mounts = Some(own.chain([spec::volume(&task.output_data_dir)]).collect());
         let mode = if task.has_writable_input() { "rw" } else { "ro" };
         host.volumes_from = Some(vec![format!("{}:{mode}", stager.name)]);
         adjust(&mut body);
@@ -96,7 +103,10 @@ impl<'a> FreshWorker<'a> {
         let upload = async {
             stager.upload(Path::new(&task.input_data_dir), inputs.collect()).await?;
             if task.has_writable_input() {
-                stager.open_folder(Path::new(&task.input_data_dir), input_access(task)).await?;
+                // Docker takes a volume's mode only by its name, and Podman only from within.
+                let (folder, access) = (Path::new(&task.input_data_dir), input_access(task));
+                stager.open_folder(folder, access).await?;
+                stager.upload(folder, vec![(".".into(), Folder::default().into(), access)]).await?;
             }
             if !engine.runs_as_root() {
                 container.open_folder(Path::new(&task.output_data_dir), Access::AnyWrites).await?;
@@ -137,7 +147,7 @@ impl Worker for FreshWorker<'_> {
         block_on(async {
             let exit = prepared.container.run(attempt).await;
             let retrieved = with_grace(attempt.cancel, self.retrieve(&prepared, exit.is_ok())).await;
-            exit.and_then(|exit| retrieved?.map(|()| exit))
+            exit.and_then(|exit| retrieved?.and_then(|()| self.slot.check_room()).map(|()| exit))
         })
     }
 }

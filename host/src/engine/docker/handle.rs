@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error as ApiError;
+use bollard::models::ContainerState;
 use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions};
 use futures_util::StreamExt;
 
@@ -35,10 +36,14 @@ impl Handle {
         let client = &self.client;
         let options =
             AttachContainerOptions { stream: true, stdin, stdout: true, stderr: true, ..Default::default() };
-        let streams = client.docker.attach_container(&self.name, Some(options)).await;
-        let streams = streams.map_err(|cause| client.failure("attach to the container", &cause))?;
-        let Err(cause) = client.docker.start_container(&self.name, None).await else {
-            return Ok(Ok(streams));
+        // Podman makes the process when it is attached to, so either request may meet these faults.
+        let started = async {
+            let streams = client.docker.attach_container(&self.name, Some(options)).await?;
+            client.docker.start_container(&self.name, None).await.map(|_| streams)
+        };
+        let cause = match started.await {
+            Ok(streams) => return Ok(Ok(streams)),
+            Err(cause) => cause,
         };
         let why = refusal(&cause).map_or("", |(_, why)| why);
         match why.split_once("exec: ").or_else(|| why.split_once("crun: ")) {
@@ -46,6 +51,7 @@ impl Handle {
             None if why.contains("could not select device driver") => Err(client
                 .failure("give the task a GPU", &cause)
                 .hint("the engine needs a GPU and its container toolkit")),
+            None if names_what_is_missing(why) => Err(refused_task(why)),
             None => Err(client.failure("start the container", &cause)),
         }
     }
@@ -67,14 +73,18 @@ impl Handle {
         }
     }
 
-    /// True also if only a child was killed, and the task went on to exit with 0. Gives nothing if
-    /// the answer cannot be read: Podman has states that the API's models lack.
-    pub async fn ran_out_of_memory(&self) -> Result<Option<bool>> {
+    /// Gives nothing if the answer cannot be read: Podman has states that the API's models lack.
+    pub async fn state(&self) -> Result<Option<ContainerState>> {
         match self.client.docker.inspect_container(&self.name, None).await {
-            Ok(container) => Ok(container.state.and_then(|state| state.oom_killed)),
+            Ok(container) => Ok(container.state),
             Err(ApiError::JsonDataError { .. }) => Ok(None),
             Err(cause) => Err(self.client.failure("ask how the task ended", &cause)),
         }
+    }
+
+    /// True also if only a child was killed, and the task went on to exit with 0.
+    pub async fn ran_out_of_memory(&self) -> Result<Option<bool>> {
+        Ok(self.state().await?.and_then(|state| state.oom_killed))
     }
 
     /// Kills every process at once, since nothing that the task does from here on will count.
@@ -106,4 +116,14 @@ impl Handle {
             }
         }
     }
+}
+
+/// Whether the engine says that the task's `user` or `network` does not exist.
+pub(super) fn names_what_is_missing(why: &str) -> bool {
+    ["unable to find user", "unable to find group"].iter().any(|words| why.contains(words))
+        || (why.contains("network ") && why.contains("not found"))
+}
+
+pub(super) fn refused_task(why: &str) -> Error {
+    Error::request(format!("the engine refuses the task: {why}"))
 }

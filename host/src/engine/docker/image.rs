@@ -25,6 +25,7 @@ pub(super) struct DockerImage {
     pub command: Vec<String>,
     pub user: String,
     pub workdir: String,
+    pub volumes: Vec<String>,
 }
 
 /// Containers are then made from the image's id, so that a tag which moves meanwhile cannot put
@@ -41,11 +42,15 @@ pub(super) async fn prepare(client: &Client, setup: Setup<'_>) -> Result<DockerI
     let image = match inspect(client, &name).await?.filter(fits) {
         Some(image) => image,
         None => {
-            match context {
+            let found_as = match context {
                 Some(context) => context.build(client, setup).await?,
-                None => pull(client, &name, platform, setup.observer).await?,
-            }
-            let image = inspect(client, &name).await?;
+                None if name.starts_with("sha256:") => {
+                    return Err(Error::request(format!("the engine has no image `{name}`"))
+                        .hint("an image cannot be pulled by its id: pull or build it by its name"));
+                }
+                None => pull(client, &name, platform, setup.observer).await.map(|()| name.clone())?,
+            };
+            let image = inspect(client, &found_as).await?;
             image.ok_or_else(|| {
                 Error::engine(format!("the engine gave no reason, but has no image `{name}`"))
             })?
@@ -67,6 +72,7 @@ pub(super) async fn prepare(client: &Client, setup: Setup<'_>) -> Result<DockerI
         command: config.cmd.unwrap_or_default(),
         user: config.user.unwrap_or_default(),
         workdir: config.working_dir.unwrap_or_default(),
+        volumes: config.volumes.unwrap_or_default(),
     })
 }
 

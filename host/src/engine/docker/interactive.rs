@@ -23,6 +23,7 @@ pub(crate) fn open_shell(setup: Setup, slot: Slot, attempt: &Attempt) -> (Result
         Ok(engine) => engine,
         Err(error) => return (Err(error), true),
     };
+    engine.check_sight();
     let code = run(&mut FreshWorker::new(&engine, slot), attempt);
     (code, engine.finish())
 }

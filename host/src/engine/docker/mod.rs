@@ -11,11 +11,11 @@ mod interactive;
 mod network;
 mod orphans;
 mod reclaim;
+mod sight;
 mod spec;
 mod transfer;
 mod warm;
 
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -42,6 +42,7 @@ pub(super) struct DockerEngine<'a> {
     secret_mounts: Vec<Mount>,
     /// Whether data goes through the API, because the engine cannot see this machine's paths.
     copies: AtomicBool,
+    sight: sight::Sight,
     /// Whether the image turned out to have no `sh` to keep a container waiting.
     lacks_shell: AtomicBool,
     /// Whether the caller has been told that rows cannot share containers.
@@ -67,8 +68,9 @@ impl<'a> DockerEngine<'a> {
             secret_mounts.push(Mount { source, target: target.into(), read_only: true });
         }
         let mut engine = Self {
-            copies: (setup.config.copy_data || !client.address.is_local()).into(),
+            copies: (setup.config.copy_data || client.address.socket().is_none()).into(),
             remover: Remover::default(),
+            sight: sight::Sight::default(),
             info: OnceLock::new(),
             cores: None,
             lacks_shell: false.into(),
@@ -111,13 +113,6 @@ impl<'a> DockerEngine<'a> {
         self.copies.store(true, Ordering::Relaxed);
     }
 
-    /// Whether a path means the same to the engine as here. From inside a container it may not,
-    /// even where the work folder is shared.
-    fn shares_all_paths(&self) -> bool {
-        let is_contained = ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists());
-        !is_contained || self.info().name.as_deref() == rustix::system::uname().nodename().to_str().ok()
-    }
-
     fn runs_as_root(&self) -> bool {
         let user = self.setup.task.user.as_ref().unwrap_or(&self.image.user);
         matches!(user.split(':').next(), Some("" | "0" | "root"))
@@ -145,6 +140,7 @@ impl Engine for DockerEngine<'_> {
     }
 
     fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a> {
+        self.check_sight();
         if self.setup.task.reusable.is_some() && self.setup.many_calls {
             Box::new(warm::WarmWorker::new(self, slot))
         } else {

@@ -18,6 +18,8 @@ pub(super) fn bare(engine: &DockerEngine, command: Vec<String>) -> ContainerCrea
         labels: Some(orphans::labels(engine.setup)),
         attach_stdout: Some(true),
         attach_stderr: Some(true),
+        // A task that is stopped must not get to exit with 0, and Podman would wait before it removes one.
+        stop_timeout: Some(0),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".to_owned()]), ..HealthConfig::default() }),
         host_config: Some(HostConfig {
             // The engine's own log would keep secrets unmasked, and mangle bytes that are not UTF-8.
@@ -71,10 +73,12 @@ pub(super) fn bind(mount: &Mount) -> models::Mount {
 
 /// An empty volume that goes with its container.
 pub(super) fn volume(target: &str) -> models::Mount {
-    models::Mount {
-        typ: Some(models::MountType::VOLUME),
-        target: Some(target.to_owned()),
-        volume_options: Some(models::MountVolumeOptions { no_copy: Some(true), ..Default::default() }),
-        ..models::Mount::default()
-    }
+    let volume_options = Some(models::MountVolumeOptions { no_copy: Some(true), ..Default::default() });
+    models::Mount { volume_options, ..image_volume(target) }
+}
+
+/// A volume that starts with what the image has there.
+pub(super) fn image_volume(target: &str) -> models::Mount {
+    let (typ, target) = (Some(models::MountType::VOLUME), Some(target.to_owned()));
+    models::Mount { typ, target, ..models::Mount::default() }
 }
