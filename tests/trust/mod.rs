@@ -1,1 +1,10 @@
-//! Settings, the cache, records, other hosts and faults.
+//! Settings, images, the cache, records, real hosts and faults.
+
+mod cache;
+mod faults;
+mod hosts;
+mod images;
+mod records;
+mod registry;
+mod secrets;
+mod settings;

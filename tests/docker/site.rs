@@ -1,0 +1,198 @@
+//! A project with an engine to run its task on.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use serde_json::Value as Json;
+
+use super::private::PrivateEngine;
+use super::relay::Relay;
+use crate::support::{Need, Project, Ran, image, stdout_of, wait_for};
+
+/// More than stevo copies: a file of this size is mounted or linked.
+pub const LARGE: usize = 1 << 20;
+
+/// A test that passes has also left no container behind.
+pub struct Site {
+    project: Project,
+    pub image: String,
+    /// Where stevo finds the engine.
+    pub host: Option<String>,
+    /// Where the test finds it.
+    direct_host: Option<String>,
+    relay: Option<Relay>,
+}
+
+pub fn engine_socket() -> Need<PathBuf> {
+    let host =
+        stdout_of(Command::new("docker").args(["context", "inspect", "-f", "{{.Endpoints.docker.Host}}"]));
+    host.strip_prefix("unix://").map(PathBuf::from).ok_or_else(|| "the engine is remote".to_owned())
+}
+
+impl Site {
+    /// For WASI tasks.
+    pub fn without_engine() -> Self {
+        Self { project: Project::new(), image: String::new(), host: None, direct_host: None, relay: None }
+    }
+
+    pub fn local() -> Need<Self> {
+        let mut site = Self::without_engine();
+        site.image = image::busybox()?;
+        Ok(site)
+    }
+
+    /// The machine's engine at a `tcp://` address, so that all data is copied.
+    pub fn remote() -> Need<Self> {
+        let mut site = Self::local()?;
+        let (relay, address) = Relay::on_loopback(&engine_socket()?);
+        (site.host, site.relay) = (Some(format!("tcp://{address}")), Some(relay));
+        Ok(site)
+    }
+
+    /// The machine's engine behind a socket of the test's own.
+    pub fn relayed() -> Need<Self> {
+        let mut site = Self::local()?;
+        let socket = site.path("../socket");
+        site.relay = Some(Relay::on_socket(&socket, &engine_socket()?));
+        site.host = Some(format!("unix://{}", socket.display()));
+        Ok(site)
+    }
+
+    pub fn podman() -> Need<Self> {
+        Self::on(PrivateEngine::podman()?)
+    }
+
+    pub fn on(engine: &PrivateEngine) -> Need<Self> {
+        let mut site = Self::local()?;
+        (site.host, site.direct_host) = (Some(engine.host()), Some(engine.host()));
+        Ok(site)
+    }
+
+    pub fn relay(&self) -> &Relay {
+        self.relay.as_ref().unwrap()
+    }
+
+    /// Changes to an image with more Dockerfile lines. `name` must be unique to them.
+    pub fn derive(&mut self, name: &str, lines: &str) {
+        self.write("../image/Dockerfile", format!("FROM {}\n{lines}\n", self.image));
+        self.image = format!("stevo-test/{name}");
+        self.docker(&["build", "-q", "-t", &self.image, self.path("../image").to_str().unwrap()]);
+    }
+
+    pub fn docker(&self, args: &[&str]) -> String {
+        let mut command = Command::new("docker");
+        command.env("DOCKER_BUILDKIT", "0").envs(self.direct_host.iter().map(|host| ("DOCKER_HOST", host)));
+        stdout_of(command.args(args))
+    }
+
+    pub fn containers(&self) -> Vec<String> {
+        let filter = format!("label=stevo.home={}", self.home().display());
+        self.docker(&["ps", "-aq", "--filter", &filter]).lines().map(str::to_owned).collect()
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {
+        self.project.write(name, content);
+        self
+    }
+
+    /// Writes `task.toml`. In `script`, `I/` and `O/` stand for the input and output folders.
+    pub fn task(&self, script: &str, rest: &str) -> &Self {
+        self.shell_task("task.toml", &self.image, &with_folders(script), rest);
+        self
+    }
+
+    /// The same for steps of the WASI toolbox.
+    pub fn wasi(&self, steps: &str, rest: &str) -> &Self {
+        self.wasi_task("task.toml", &with_folders(steps), rest);
+        self
+    }
+
+    pub fn configure(&self, toml: &str) {
+        self.write("../home/config.toml", toml);
+    }
+
+    pub fn stevo(&self, args: &[&str]) -> Command {
+        let mut command = self.project.stevo(args);
+        command.envs(self.host.iter().map(|host| ("DOCKER_HOST", host)));
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.stevo(args))
+    }
+
+    /// `stevo run task.toml`, to adjust.
+    pub fn command(&self, args: &[&str]) -> Command {
+        self.stevo(&[&["run", "task.toml"], args].concat())
+    }
+
+    pub fn call(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args))
+    }
+
+    /// Starts the task, and waits until it has printed something.
+    pub fn start(&self, args: &[&str]) -> Child {
+        let logs =
+            || files_in(&self.home().join("runs")).iter().filter(|path| path.ends_with(".log")).count();
+        let before = logs();
+        let mut child = Ran::spawn(&mut self.command(args));
+        if wait_for("the task's output", || {
+            (logs() > before).then_some(false).or(child.try_wait().unwrap().map(|_| true))
+        }) {
+            panic!("it ended early\n{}", Ran::wait(child));
+        }
+        child
+    }
+
+    pub fn last_record(&self) -> Json {
+        self.run(&["runs", "last", "--json"]).json()
+    }
+}
+
+impl Deref for Site {
+    type Target = Project;
+
+    fn deref(&self) -> &Project {
+        &self.project
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if !self.image.is_empty() {
+            let left = self.containers();
+            left.iter().for_each(|id| drop(self.docker(&["rm", "-fv", id])));
+            assert!(left.is_empty() || std::thread::panicking(), "containers were left behind");
+        }
+    }
+}
+
+fn with_folders(script: &str) -> String {
+    script.replace("I/", "/var/inputs/").replace("O/", "/var/outputs/")
+}
+
+/// The paths of all that is under `folder` and is no folder itself, sorted.
+pub fn files_in(folder: &Path) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir());
+    files.map(|file| file.path().strip_prefix(folder).unwrap().display().to_string()).collect()
+}
+
+/// `command` as the last arguments of `wrapper`, with its folder and variables.
+pub fn wrapped(wrapper: &[&str], command: &Command) -> Command {
+    let mut outer = Command::new(wrapper[0]);
+    outer.args(&wrapper[1..]).arg(command.get_program()).args(command.get_args());
+    outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer.current_dir(command.get_current_dir().unwrap()).stdin(std::process::Stdio::null());
+    outer
+}
+
+/// `command` after a shell has run `script`.
+pub fn after(script: &str, command: &Command) -> Command {
+    wrapped(&["sh", "-ec", &format!("{script}; exec \"$@\""), "sh"], command)
+}
+
+pub fn signal(child: &Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}

@@ -1,0 +1,167 @@
+//! Images that are found, pulled or built.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::registry::{PASSWORD, Published, USER};
+use crate::docker::relay::Fault;
+use crate::docker::site::{Site, signal};
+use crate::support::{Ran, wait_for};
+
+#[test]
+fn auto_is_a_pinned_python() {
+    let site = Site::without_engine();
+    site.shell_task("task.toml", "auto", "true", "");
+    let pinned = regex::Regex::new(r"^python:3\.\d+\.\d+-slim-\w+$").unwrap();
+    assert!(pinned.is_match(site.call(&["--dry-run"]).json()["image"].as_str().unwrap()));
+}
+
+#[test]
+fn a_private_image_is_pulled_once_with_the_login_in_dockers_config() {
+    let image = need!(Published::new());
+    let login = |password| {
+        let auth = BASE64_STANDARD.encode(format!("{USER}:{password}"));
+        image.configure(json!({"auths": {&image.registry: {"auth": auth}}}));
+    };
+    image.configure(json!({}));
+    image.call(&[]).fails(3, &["cannot pull", "docker login"]);
+    login("wrong");
+    image.call(&[]).fails(3, &["cannot pull", "docker login"]);
+    login(PASSWORD);
+    let ran = image.call(&["-vv"]);
+    assert_eq!(ran.exits(0, &["pulling"]).json()["o"], image.mark);
+    assert!(!ran.stderr.contains(PASSWORD));
+    // With no tag in the name, the engine would have fetched the list of all.
+    assert!(!image.relay.take_requests().contains("/tags/list"));
+
+    assert!(!image.call(&[]).ok().stderr.contains("pulling"));
+    assert_eq!(image.relay.take_requests(), "");
+}
+
+#[test]
+fn a_login_in_a_credential_helper_is_used() {
+    use std::os::unix::fs::PermissionsExt;
+    let image = need!(Published::new());
+    let login = json!({"Username": USER, "Secret": PASSWORD});
+    let helper = image.site.path("bin/docker-credential-test");
+    image.site.write(
+        &helper,
+        format!("#!/bin/sh\n[ \"$1 $(cat)\" = 'get {}' ] && echo '{login}'\n", image.registry),
+    );
+    std::fs::set_permissions(&helper, PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", image.site.path("bin").display(), std::env::var("PATH").unwrap());
+
+    image.configure(json!({"credsStore": "absent"}));
+    image.call(&[]).fails(3, &["going on without a login"]);
+    for config in [json!({"credHelpers": {&image.registry: "test"}}), json!({"credsStore": "test"})] {
+        image.configure(config);
+        assert_eq!(
+            Ran::of(image.command(&[]).env("PATH", &path)).exits(0, &["pulling"]).json()["o"],
+            image.mark
+        );
+        image.remove();
+    }
+}
+
+#[test]
+fn a_slow_pull_does_not_count_against_the_timeout() {
+    let image = need!(Published::new());
+    image.relay.on("/blobs/", Fault::Hold);
+    // Ample for the task on a busy machine, and shorter than the pull.
+    let child = Ran::spawn(&mut image.command(&["--timeout", "6"]));
+    image.relay.wait_until_held();
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    image.relay.mend();
+    assert_eq!(Ran::wait(child).json()["o"], image.mark);
+}
+
+#[test]
+fn a_stalled_pull_ends_by_itself_or_by_a_signal() {
+    let image = need!(Published::new());
+    image.relay.on("/manifests/", Fault::Hold);
+    let child = Ran::spawn(&mut image.command(&[]));
+    image.relay.wait_until_held();
+    signal(&child, Signal::INT);
+    Ran::wait(child).fails(130, &[]);
+
+    image.site.configure("engine.timeout = 3");
+    image.call(&[]).fails(3, &["cannot pull", "stalled for 3s"]);
+}
+
+#[test]
+fn an_image_for_another_platform_is_never_run_in_its_place() {
+    let image = need!(Published::new());
+    let own = image.site.docker(&["version", "-f", "{{.Server.Os}}/{{.Server.Arch}}"]);
+    image.site.task("true", &format!("platform = '{own}'"));
+    image.call(&[]).ok();
+    image.site.task("true", "platform = 'linux/s390x'");
+    let ran = image.call(&[]);
+    assert!(matches!(ran.code, Some(2 | 3)) && ran.stderr.contains("s390x"), "{ran}");
+}
+
+#[test]
+fn a_dockerfile_may_start_from_a_private_image() {
+    let image = need!(Published::new());
+    image.site.write("Dockerfile", format!("FROM {}\n", image.site.image));
+    image.site.write("task.toml", dockerfile_task("Dockerfile", "/mark"));
+    assert_eq!(image.call(&[]).json()["o"], image.mark);
+    remove_built(&image.site);
+}
+
+fn dockerfile_task(dockerfile: &str, file: &str) -> String {
+    format!(
+        "image.dockerfile = '{dockerfile}'\ncommand = ['cp', '{file}', '/var/outputs/o']\noutputs.o = 'str'"
+    )
+}
+
+fn remove_built(site: &Site) {
+    let runs = site.run(&["runs", "--json"]).json();
+    let ids: std::collections::BTreeSet<_> =
+        runs.as_array().unwrap().iter().map(|run| run["image_id"].as_str().unwrap()).collect();
+    ids.into_iter().for_each(|id| drop(site.docker(&["rmi", "-f", id])));
+}
+
+fn is_built_again_only_when_its_context_changes(site: Site) {
+    let unique = site.home().display().to_string();
+    site.write("task.toml", dockerfile_task("tool/Dockerfile", "/data"))
+        .write("tool/Dockerfile", format!("FROM {}\nCOPY data /data\n", site.image))
+        .write("tool/.dockerignore", "*.log\n")
+        .write("tool/data", &unique);
+    let call = || {
+        let ran = site.call(&[]);
+        (ran.json()["o"].take(), ran.stderr.contains("COPY data"))
+    };
+    assert_eq!(call(), (json!(unique), true));
+    site.write("tool/build.log", "ignored").write("outside", "the context");
+    assert_eq!(call(), (json!(unique), false));
+    site.write("tool/data", format!("{unique}!"));
+    assert_eq!(call(), (json!(format!("{unique}!")), true));
+    remove_built(&site);
+}
+
+#[test]
+fn on_docker_an_image_is_built_again_only_when_its_context_changes() {
+    is_built_again_only_when_its_context_changes(need!(Site::local()));
+}
+
+#[test]
+fn on_podman_an_image_is_built_again_only_when_its_context_changes() {
+    is_built_again_only_when_its_context_changes(need!(Site::podman()));
+}
+
+#[test]
+fn a_build_that_fails_shows_why_and_one_that_hangs_can_be_interrupted() {
+    let site = need!(Site::local());
+    site.write("task.toml", dockerfile_task("Dockerfile", "/none"));
+    site.write("Dockerfile", format!("FROM {}\nRUN echo $((6*7)) missing; false\n", site.image));
+    site.call(&["--quiet"]).fails(3, &["cannot build", "42 missing"]);
+
+    site.write("Dockerfile", format!("FROM {}\nRUN echo $((6*7)) waiting; sleep 600\n", site.image));
+    let log = std::fs::File::create(site.path("../log")).unwrap();
+    let child = site.command(&[]).stderr(log).spawn().unwrap();
+    wait_for("the build", || site.read("../log").contains("42 waiting").then_some(()));
+    signal(&child, Signal::TERM);
+    Ran::wait(child).fails(143, &[]);
+}
