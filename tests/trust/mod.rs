@@ -2,6 +2,7 @@
 
 mod cache;
 mod faults;
+mod frozen;
 mod hosts;
 mod images;
 mod records;

@@ -153,7 +153,11 @@ fn gc_deletes_results_only_when_told_and_never_a_live_run_or_what_is_in_out() {
     assert_eq!((site.read("out/f"), column(&site, "status")), ("result".to_owned(), vec![json!("running")]));
     signal(&live, rustix::process::Signal::TERM);
     Ran::wait(live).fails(143, &[]);
-    site.call(&["--out", "../home/runs/mine"]).fails(2, &["`gc` would delete"]);
+
+    std::os::unix::fs::symlink(site.home(), site.path("link")).unwrap();
+    for out in ["../home/runs/mine", "link/cache/mine"] {
+        site.wasi("echo", "").call(&["--out", out]).fails(2, &["`gc` would delete"]);
+    }
 }
 
 #[test]

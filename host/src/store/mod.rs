@@ -8,7 +8,7 @@ mod gc;
 mod record;
 mod workspace;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 pub(crate) use cache::{Cache, Hit, Key};
 pub use gc::Reclaimed;
@@ -124,7 +124,10 @@ impl Store {
 
     /// Whether `path` is in a folder whose contents stevo deletes.
     pub(crate) fn owns(&self, path: &Path) -> bool {
-        ["runs", "cache", "work", "maps"].iter().any(|folder| path.starts_with(self.home.join(folder)))
+        let path = resolved(path);
+        ["runs", "cache", "work", "maps"]
+            .iter()
+            .any(|folder| path.starts_with(resolved(&self.home.join(folder))))
     }
 
     /// A random value that never leaves this store.
@@ -148,6 +151,17 @@ impl Store {
         let home = self.home.canonicalize().on_path("find", &self.home)?;
         Ok(Digests::of_json(&("label", self.salt()?, home.to_string_lossy()))[..24].to_owned())
     }
+}
+
+/// Where `path` leads, past links and `..`, though it need not exist.
+fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut real, part| {
+        match part {
+            Component::ParentDir => _ = real.pop(),
+            part => real.push(part),
+        }
+        real.canonicalize().unwrap_or(real)
+    })
 }
 
 /// The names in a folder that are not hidden; none if it cannot be read.
