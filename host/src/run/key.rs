@@ -37,7 +37,8 @@ impl KeyMaker {
         }
         settings["version_override"] = as_json(&task.cache.version_override);
 
-        let is_overridden = task.cache.behavior == CacheBehavior::Override;
+        // Every cached task that is fetched from a backend says so, whatever was overridden since.
+        let is_overridden = task.cache.behavior == CacheBehavior::Override && !session.is_backend();
         let counts = |name: &str| !(IRRELEVANT.contains(&name) || (is_overridden && CODE.contains(&name)));
         let settings = settings.as_object().into_iter().flatten().filter(|(name, _)| counts(name));
         let mut parts: BTreeMap<_, _> =
