@@ -173,12 +173,10 @@ impl Runner {
 
 /// A fetched task's inputs of types that stevo lacks can only keep their registered defaults.
 fn without_foreign_inputs(mut task: Task) -> Result<Task> {
-    let is_foreign = |ty: &Type| matches!(ty, Type::Custom(_));
-    if let Some((name, input)) = task.inputs.iter().find(|(_, it)| is_foreign(&it.ty) && it.is_required()) {
-        let ty = &input.ty;
-        return Err(Error::request(format!("stevo cannot give the input `{name}`: it lacks the type {ty}"))
-            .hint("run this task with Flyte's SDK"));
+    if let Some(registration) = task.registration() {
+        let mut required = task.inputs.iter().filter(|(_, input)| input.is_required());
+        required.try_for_each(|(name, _)| registration.check_input(name))?;
     }
-    task.inputs.retain(|_, input| !is_foreign(&input.ty));
+    task.inputs.retain(|_, input| !matches!(input.ty, Type::Custom(_)));
     Ok(task)
 }

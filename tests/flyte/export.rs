@@ -1,6 +1,7 @@
 //! `export` and `check --engine flyte`, which need no deployment.
 
 use serde_json::{Value as Json, json};
+use stevo::{Config, EngineKind, Runner, Syntax, Task};
 
 use super::{fixture, isolated};
 use crate::support::{Project, Ran};
@@ -138,6 +139,35 @@ fn a_dry_run_renders_values_as_flytes_own_code_does() {
             None => drop(ran.fails(2, &["cannot put"])),
         }
     }
+}
+
+#[test]
+fn placeholders_are_found_where_the_renderer_finds_them() {
+    let project = Project::new();
+    let mut config = Config::new(project.home());
+    config.cache_folder = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/stevo-cache").into());
+    let slots: [&[&str]; 7] = [
+        &["{{", "{{", "{{{", "{", "é{{"],
+        &["", "", " ", "\n\t"],
+        &[".", "$", ""],
+        &["inputs.n", "INPUTS.n", "Outputs.o", "input.n", "inputs. n", "inputs."],
+        &["", "", " ", " x"],
+        &["}}", "}}", "}}}", "}", ""],
+        &["", "-"],
+    ];
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut argument =
+        || String::from_iter(slots.iter().cycle().take(14).map(|slot| slot[random.usize(..slot.len())]));
+    let command: Vec<_> = ["echo".to_owned()].into_iter().chain((0..1000).map(|_| argument())).collect();
+    let inputs = json!({"n": {"type": "int", "default": 42}});
+    let task = json!({"image": "x", "command": command, "inputs": inputs, "outputs": {"o": "int"}});
+    let [here, there] = [EngineKind::Docker, EngineKind::Flyte].map(|engine| {
+        let task = Task::parse(&task.to_string(), Syntax::Json, project.path("")).unwrap();
+        let runner = Runner::for_engine(task, &config, engine).unwrap();
+        runner.plan(&runner.inputs()).unwrap().argv().to_vec()
+    });
+    assert!(here.iter().filter(|argument| argument.contains("42")).count() > 100);
+    (0..command.len()).for_each(|at| assert_eq!(here[at], there[at], "{:?}", command[at]));
 }
 
 #[test]

@@ -33,6 +33,16 @@ fn a_version_is_never_replaced_by_other_content() {
 }
 
 #[test]
+fn a_version_that_another_has_just_taken_is_compared_too() {
+    let faults = json!({"GetTaskDetails": ["not_found"], "DeployTask": ["already_exists"]});
+    let flyte = need!(Deployment::start(json!({"tasks": [python_task("t", "v1")], "faults": faults})));
+    flyte
+        .task("t.toml", "true", "")
+        .run(&["deploy", "t.toml", "--version", "v1"])
+        .fails(2, &["with other content"]);
+}
+
+#[test]
 fn tasks_lists_every_page() {
     let mut tasks: Vec<_> = (0..450).map(|number| python_task(&format!("task{number}"), "v1")).collect();
     tasks.push(python_task("task0", "v2"));

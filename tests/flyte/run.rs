@@ -89,6 +89,19 @@ fn a_wrong_request_starts_nothing() {
 }
 
 #[test]
+fn a_files_uri_in_a_script_is_checked_once_it_is_known() {
+    let template = json!({
+        "type": "raw-container",
+        "container": {"image": "x", "args": ["sh", "-c", "echo {{.inputs.f}}"]},
+        "interface": {"inputs": variables(json!({"f": {"blob": {}}}))},
+    });
+    let flyte = need!(Deployment::start(json!({"tasks": [registered("t", "v1", template)], "outputs": {}})));
+    flyte.write("a;b", "").run(&["run", "flyte:t", "f=a;b"]).fails(2, &["`f`", "could become code"]);
+    flyte.write("plain", "").run(&["run", "flyte:t", "f=plain"]).ok();
+    assert_eq!(flyte.calls("started").len(), 1);
+}
+
+#[test]
 fn a_failed_task_shows_its_cause_and_the_logs_of_each_attempt() {
     let flyte = need!(Deployment::start(json!({})));
     flyte.task("t.toml", "echo tried $(ls | wc -l); exit 3", "retries = 1");

@@ -1,4 +1,4 @@
-"""Flyte's own SDK as stevo's peer: `sdk.py deploy`, `sdk.py inspect NAME` or `sdk.py spec FILE`."""
+"""Flyte's own SDK as stevo's peer: `sdk.py deploy | inspect NAME | spec FILE | decode FILE`."""
 
 import dataclasses
 import enum
@@ -11,6 +11,7 @@ import flyte
 import flyte.remote
 from flyte.extras import ContainerTask
 from flyte.io import File
+from flyteidl2.task.task_definition_pb2 import TaskSpec
 from google.protobuf.json_format import MessageToDict
 
 
@@ -98,5 +99,9 @@ def spec(path: str) -> None:
     print(json.dumps(specs))
 
 
+def decode(path: str) -> None:
+    print(json.dumps(MessageToDict(TaskSpec.FromString(Path(path).read_bytes()))))
+
+
 if __name__ == "__main__":
-    {"deploy": deploy, "inspect": inspect, "spec": spec}[sys.argv[1]](*sys.argv[2:])
+    {"deploy": deploy, "inspect": inspect, "spec": spec, "decode": decode}[sys.argv[1]](*sys.argv[2:])

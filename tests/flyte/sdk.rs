@@ -58,6 +58,17 @@ fn pod_templates_and_the_remaining_settings_are_exported_as_by_the_sdk() {
 }
 
 #[test]
+fn the_binary_export_is_the_same_message() {
+    let flyte = need!(Deployment::start(json!({})));
+    flyte.task("t.toml", "true", "inputs.n = { type = 'int', default = 3 }\ntimeout = 1.5");
+    flyte.write("spec.pb", flyte.stevo(&["export", "t.toml", "--format", "proto"]).output().unwrap().stdout);
+    assert_eq!(
+        need!(script(&flyte, "sdk.py", &["decode", "spec.pb"])).json(),
+        flyte.run(&["export", "t.toml"]).json()
+    );
+}
+
+#[test]
 fn the_sdk_inspects_what_stevo_deployed() {
     let flyte = need!(Deployment::start(json!({})));
     let rest = "inputs = { text = 'File', n = { type = 'int', default = 3 } }
@@ -95,6 +106,7 @@ fn stevo_inspects_and_runs_what_the_sdk_deployed() {
     expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(shown[key], *value, "{key}"));
     assert_eq!(shown["inputs"]["either"]["type"], "Union[int,str]");
 
+    flyte.run(&["run", "flyte:python.paint", "either=1"]).fails(2, &["lacks the type Union[int,str]"]);
     flyte.run(&["run", "flyte:python.paint", "colour=green"]).fails(2, &["one of", "`RED`"]);
     flyte
         .run(&["run", "flyte:python.paint", "colour=RED", "--engine", "docker"])

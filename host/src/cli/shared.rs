@@ -203,6 +203,10 @@ impl CallArgs {
                 inputs.set_from_file(file)?
             };
         }
+        if let Some(registration) = runner.task().registration() {
+            let mut given = self.values.iter().filter_map(|argument| argument.split_once('='));
+            given.try_for_each(|(name, _)| registration.check_input(name))?;
+        }
         inputs.set_arguments(&self.values)?;
         Ok(inputs)
     }

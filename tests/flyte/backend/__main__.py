@@ -59,8 +59,8 @@ class Front:
         fault = self.next_fault(method)
         if fault == "unavailable":
             return await reply(send, 503, {"code": "unavailable", "message": "down for repairs"})
-        if fault == "not_found":
-            return await reply(send, 404, {"code": "not_found", "message": "not yet"})
+        if fault in ("not_found", "already_exists"):
+            return await reply(send, 404 if fault == "not_found" else 409, {"code": fault})
         if fault == "garbage":
             return await reply(send, 200, b"\xff" * 9, request.headers["content-type"])
         if fault == "html":
@@ -136,4 +136,4 @@ async def main(folder: Path) -> None:
         await uvicorn.Server(config).serve(sockets)
 
 
-asyncio.run(main(Path(sys.argv[1])))
+asyncio.run(main(Path(sys.argv[1]).absolute()))

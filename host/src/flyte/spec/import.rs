@@ -46,6 +46,17 @@ impl Registration {
         &self.unread
     }
 
+    /// Refuses an input that is declared with a type that stevo lacks, and so cannot be given.
+    pub fn check_input(&self, name: &str) -> Result<()> {
+        match self.original.inputs.get(name).map(|input| &input.ty) {
+            Some(ty @ Type::Custom(_)) => {
+                Err(Error::request(format!("stevo cannot give the input `{name}`: it lacks the type {ty}"))
+                    .hint("Flyte's SDK can give it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The task file that does what `task` does, which is this task after any overrides.
     pub(crate) fn local_form(&self, task: &Task) -> Result<Task> {
         let refuse = |why: String| Error::request(format!("`{}` can only run on Flyte: {why}", task.name));
