@@ -8,12 +8,28 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::docker::on_every_engine;
 use crate::docker::private::{PrivateEngine, root};
 use crate::docker::relay::Fault;
 use crate::docker::site::{LARGE, Site, after, engine_socket, files_in, signal, wrapped};
 use crate::support::{Ran, program, repo, stdout_of, wait_for};
 
 const COUNT: &str = "inputs = { d = 'Dir', f = 'File' }\noutputs.n = 'int'";
+
+on_every_engine!(a_map_gives_the_same_rows_in_fresh_and_warm_containers);
+
+fn a_map_gives_the_same_rows_in_fresh_and_warm_containers(site: Site) {
+    site.write("sheet.csv", "n\n1\n2\n");
+    for reusable in [false, true] {
+        site.task(
+            "echo $((2 * $(cat I/n))) >O/n",
+            &format!("reusable = {reusable}\ninputs.n = 'int'\noutputs.n = 'int'"),
+        );
+        let ran = site.run(&["map", "task.toml", "sheet.csv", "-j", "1"]);
+        let rows = ran.ok().stdout.lines().map(|row| serde_json::from_str::<serde_json::Value>(row).unwrap());
+        assert_eq!(rows.map(|row| row["outputs"]["n"].clone()).collect::<Vec<_>>(), [2, 4]);
+    }
+}
 
 #[test]
 fn the_engine_is_found_as_the_docker_command_finds_it() {

@@ -6,6 +6,7 @@ use chrono::DateTime;
 use serde_json::{Value as Json, json};
 
 use crate::docker::on_every_engine;
+use crate::docker::relay::Fault;
 use crate::docker::site::Site;
 use crate::support::{Ran, repo};
 
@@ -61,6 +62,18 @@ fn a_user_or_network_that_does_not_exist_is_a_wrong_request(site: Site) {
     for (key, name) in [("user", "nobody-here"), ("network", "stevo-test-nowhere")] {
         site.task("true", &format!("{key} = '{name}'")).call(&[]).fails(2, &[name]);
     }
+}
+
+#[test]
+fn a_memory_kill_that_the_engine_announces_but_does_not_flag_still_fails() {
+    let site = need!(Site::relayed());
+    let unflagged = json!({"State": {"Running": false, "ExitCode": 0, "OOMKilled": false}});
+    // Only the request that inspects the first container ends so.
+    site.relay().on("-0/json", Fault::Answer(unflagged.to_string()));
+    site.task(&format!("{ALLOCATE}; sleep 1"), "resources.memory = '16Mi'")
+        .call(&[])
+        .fails(1, &["out of memory"]);
+    assert!(site.relay().take_requests().contains("-0/json"));
 }
 
 #[test]

@@ -11,7 +11,18 @@ import sys
 
 
 def certify(key, certificate, *options):
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split()
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-days",
+        "1",
+    ]
     names = ["-subj", f"/CN={certificate}", "-keyout", key, "-out", certificate]
     subprocess.run([*command, *names, *options], check=True, capture_output=True)
 

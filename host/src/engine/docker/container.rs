@@ -10,7 +10,7 @@ use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::CreateContainerOptions;
 use futures_util::StreamExt;
 use tokio::time::timeout;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::DockerEngine;
 use super::client::refusal;
@@ -22,6 +22,10 @@ use crate::runtime;
 
 /// How long clean-up may hold up an interrupted command. The next command finishes the job.
 const GRACE: Duration = Duration::from_secs(5);
+/// Docker may hear of a memory kill just after the exit that followed it, and then never flags it.
+const LATE_NEWS: Duration = Duration::from_millis(100);
+/// The code of a task that was killed, whose cause is worth a longer wait.
+const KILLED: i64 = 137;
 
 /// Dropping it removes the container, in the background.
 pub(super) struct Container<'a> {
@@ -99,6 +103,9 @@ impl<'a> Container<'a> {
     }
 
     async fn follow(&self, attempt: &Attempt<'_>) -> Result<Exit> {
+        let is_limited = self.engine.setup.task.resources.memory.is_some();
+        let memory_kill =
+            is_limited.then(|| AbortOnDropHandle::new(tokio::spawn(self.handle.clone().memory_kill())));
         let mut output = match self.start(false).await? {
             Ok(streams) => streams.output,
             Err(why) => return Ok(Exit::Crashed(format!("its command cannot be run: {why}"))),
@@ -123,13 +130,17 @@ impl<'a> Container<'a> {
             Ok(Exit::Code(code))
         });
         let exit = exit.await?;
-        match state.and_then(|state| state.oom_killed) {
+        match (state.and_then(|state| state.oom_killed), memory_kill) {
             _ if exit == Exit::TimedOut => Ok(exit),
-            Some(true) => Ok(Exit::OutOfMemory),
-            None if self.engine.setup.task.resources.memory.is_some() => {
+            (Some(true), _) => Ok(Exit::OutOfMemory),
+            (_, None) => Ok(exit),
+            (None, Some(_)) => {
                 Err(Error::engine("the engine does not say whether the task ran out of memory"))
             }
-            _ => Ok(exit),
+            (Some(false), Some(news)) => {
+                let wait = if exit == Exit::Code(KILLED) { LATE_NEWS * 10 } else { LATE_NEWS };
+                Ok(if let Ok(Ok(())) = timeout(wait, news).await { Exit::OutOfMemory } else { exit })
+            }
         }
     }
 }

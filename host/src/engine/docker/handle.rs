@@ -6,7 +6,7 @@ use std::time::Duration;
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error as ApiError;
 use bollard::models::ContainerState;
-use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions};
+use bollard::query_parameters::{AttachContainerOptions, EventsOptions, RemoveContainerOptions};
 use futures_util::StreamExt;
 
 use super::client::{Client, refusal};
@@ -85,6 +85,17 @@ impl Handle {
     /// True also if only a child was killed, and the task went on to exit with 0.
     pub async fn ran_out_of_memory(&self) -> Result<Option<bool>> {
         Ok(self.state().await?.and_then(|state| state.oom_killed))
+    }
+
+    /// Ends only if the engine announces that it has killed a process for its memory.
+    pub async fn memory_kill(self) {
+        let filters = [("container", self.name.as_str()), ("event", "oom")];
+        let filters = Some(filters.map(|(name, value)| (name.to_owned(), vec![value.to_owned()])).into());
+        let mut events =
+            self.client.unhurried().events(Some(EventsOptions { filters, ..Default::default() }));
+        if !matches!(events.next().await, Some(Ok(event)) if event.action.as_deref() == Some("oom")) {
+            std::future::pending().await
+        }
     }
 
     /// Kills every process at once, since nothing that the task does from here on will count.
