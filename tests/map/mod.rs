@@ -1,6 +1,7 @@
 //! `stevo map`.
 
 mod fresh;
+mod hosts;
 mod pipelines;
 mod resume;
 mod reusable;

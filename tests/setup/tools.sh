@@ -27,7 +27,7 @@ debian_program() {
     cd "$folder" || exit
     apt-get download -qq "$1" 2>/dev/null || { apt-get update -qq && apt-get download -qq "$1"; } || exit
     dpkg-deb -x ./*.deb . && rm ./*.deb
-    ln -sf "$(find "$folder" -type f -perm -u+x -name "$2" | head -n 1)" "$STEVO_TEST_TOOLS/bin/$2"
+    ln -sf "$(find "$folder" -type f -path "*bin/$2" | head -n 1)" "$STEVO_TEST_TOOLS/bin/$2"
   )
 }
 
