@@ -192,21 +192,22 @@ fn an_interrupt_aborts_the_run_even_while_it_is_being_created() {
 #[test]
 fn a_map_uploads_a_shared_file_once_and_resumes_only_the_same_task() {
     let flyte = need!(Deployment::start(json!({})));
-    let rest = "inputs = { text = 'File', word = 'str' }\noutputs = { hits = 'int' }";
+    let rest = "inputs = { text = 'File', word = 'str' }\noutputs = { hits = 'int' }\ncache = 'auto'";
     flyte.task("t.toml", "grep -c {{.inputs.word}} /var/inputs/text > /var/outputs/hits", rest);
     flyte
         .write("book", "a\nb\na\n")
         .write("rows.csv", "word\na\nmissing\nb\n")
         .run(&["deploy", "t.toml"])
         .ok();
-    let map = || {
-        let ran = flyte.run(&["map", "flyte:t", "rows.csv", "text=book", "--resume"]);
+    let map = |more: &[&str]| {
+        let ran = flyte.run(&[&["map", "flyte:t", "rows.csv", "text=book", "--resume"], more].concat());
         let rows = ran.exits(1, &[]).stdout.lines().map(|line| serde_json::from_str::<Json>(line).unwrap());
         assert_eq!(Json::from_iter(rows.map(|row| row["outputs"]["hits"].clone())), json!([2, null, 1]));
         flyte.calls("started").len()
     };
-    assert_eq!((map(), flyte.requests("PUT").len()), (3, 1));
-    assert_eq!(map(), 4);
+    assert_eq!((map(&[]), flyte.requests("PUT").len()), (3, 1));
+    assert_eq!(map(&[]), 4);
     flyte.run(&["deploy", "t.toml", "--version", "next"]).ok();
-    assert_eq!(map(), 7);
+    assert_eq!(map(&[]), 7);
+    assert_eq!(map(&["--image", "other"]), 10);
 }
