@@ -1,6 +1,6 @@
 //! What is within reach on this machine, and how to mend what is not.
 
-use crate::engine::docker;
+use crate::engine::{docker, kubernetes};
 use crate::error::{Error, OnPath, Result};
 use crate::plugin::Plugins;
 use crate::store::Workspace;
@@ -26,6 +26,7 @@ pub fn examine(config: &Config) -> Vec<Finding> {
         ("home", home(config)),
         ("compile cache", compile_cache(config)),
         ("docker", docker::describe(PATIENCE)),
+        ("kubernetes", Ok(kubernetes::describe())),
         ("plugins", plugins(config)),
         ("orphans", clean_up_orphans(config).into_iter().next().map_or(Ok("none".to_owned()), Err)),
     ];

@@ -1,1 +1,11 @@
-//! Kubernetes and S3, on a real cluster and a real object store.
+//! The Kubernetes engine on a real cluster, `s3://` on a real MinIO, and what all engines must agree on.
+
+mod cluster;
+mod conformance;
+mod failures;
+mod minio;
+mod offline;
+mod outages;
+mod pods;
+mod s3;
+mod site;

@@ -20,7 +20,8 @@ pub(crate) use stage::{Slot, preview_mounts};
 
 use crate::error::{Error, Result};
 use crate::event::{Cancel, Observer};
-use crate::files::Folder;
+use crate::files::{DiskFile, Folder};
+use crate::remote::Part;
 use crate::store::Workspace;
 use crate::task::Image;
 use crate::{Config, Map, Plan, RunOptions, Task};
@@ -53,6 +54,11 @@ impl EngineKind {
     /// Whether it renders, stages, retries and caches for itself, and only gives back values.
     pub(crate) fn is_backend(self) -> bool {
         self == Self::Flyte
+    }
+
+    /// Whether it has the values of secrets, and reads URIs, without this machine.
+    pub(crate) fn is_cluster(self) -> bool {
+        matches!(self, Self::Kubernetes | Self::Flyte)
     }
 
     /// Refuses the settings that this engine cannot enforce, and gives a line for each that means
@@ -112,6 +118,13 @@ pub(crate) struct SecretValues {
     pub files: Vec<(String, Vec<u8>)>,
 }
 
+impl SecretValues {
+    pub fn mask(&self) -> Mask {
+        let variables = self.variables.iter().map(|(_, value)| value.as_bytes());
+        Mask::new(variables.chain(self.files.iter().map(|(_, value)| value.as_slice())))
+    }
+}
+
 /// The image that every attempt of one command uses.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ImageInfo {
@@ -122,6 +135,22 @@ pub(crate) struct ImageInfo {
 
 pub(crate) trait Engine: Sync {
     fn image(&self) -> &ImageInfo;
+
+    /// Makes the image's id exact, where that takes work. Gives the reason if no result on this
+    /// engine can be told to be the same as another.
+    fn identify(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// The values of the task's secrets, if the engine has its own and may show them.
+    fn secrets(&self) -> Option<&SecretValues> {
+        None
+    }
+
+    /// A plan's arguments, quoted for what comes before them.
+    fn argv(&self, plan: &Plan) -> Result<Vec<String>> {
+        plan.argv_after(&self.image().entrypoint)
+    }
 
     /// Something that runs attempts one after another, in the folders of `slot`.
     fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a>;
@@ -151,6 +180,30 @@ pub(crate) trait Worker {
     /// Runs the task once. When this returns nothing of the task is running, and what it wrote is
     /// in the slot, where the caller can read and delete it.
     fn attempt(&mut self, attempt: &Attempt) -> Result<Exit>;
+
+    /// What the last attempt left where it ran, if it left anything.
+    fn remainder(&self) -> Option<&dyn Remainder> {
+        None
+    }
+
+    /// Gives up the remainder, and takes its hollow files out of the slot.
+    fn release(&mut self) {}
+}
+
+/// Files that a task read or wrote, and that never came to this machine. A hollow file stands for
+/// each, so that outputs are judged as any others are, and only what must be read is fetched.
+pub(crate) trait Remainder {
+    /// The input folder as the task saw it.
+    fn inputs(&self) -> &Folder;
+
+    /// Gives `file` its content, if it is hollow.
+    fn fill(&self, file: &DiskFile) -> Result<()>;
+
+    /// Whether `file` is hollow, and [`send`](Self::send) can take it.
+    fn holds(&self, file: &DiskFile) -> bool;
+
+    /// Sends each part from where it is, and gives their ETags.
+    fn send(&self, parts: &[(&DiskFile, Part)]) -> Result<Vec<String>>;
 }
 
 pub(crate) struct Attempt<'a> {
@@ -172,6 +225,8 @@ pub(crate) enum Exit {
     TimedOut,
     /// It never ran, or ended with no code of its own.
     Crashed(String),
+    /// The engine took it away, through no fault of the task's.
+    Lost(String),
 }
 
 fn in_container(folder: &str, name: impl AsRef<Path>) -> PathBuf {

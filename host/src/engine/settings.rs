@@ -16,12 +16,24 @@ const SCHEDULING: [&str; 6] = [
     "schedulerName",
 ];
 
+/// The error for the setting under the keys `path`.
+pub(super) fn refusal(engine: EngineKind, task: &Task, path: &[&str], why: &str) -> Error {
+    Error::request(format!("`{}` cannot be enforced on {engine}: {why}", path.join(".")))
+        .at(task.locate(path))
+}
+
+/// A line for each of `settings` that is set.
+pub(super) fn idle_lines<'a>(
+    engine: EngineKind,
+    settings: impl IntoIterator<Item = (&'a str, bool)>,
+) -> Vec<String> {
+    let idle = settings.into_iter().filter(|(_, is_set)| *is_set);
+    idle.map(|(setting, _)| format!("{setting} does not apply on {engine}")).collect()
+}
+
 /// Refuses what `engine` cannot enforce, and gives a line for each setting that means nothing there.
 pub(crate) fn unenforced(engine: EngineKind, task: &Task) -> Result<Vec<String>> {
-    let refuse = |path: &[&str], why: &str| {
-        let message = format!("`{}` cannot be enforced on {engine}: {why}", path.join("."));
-        Err(Error::request(message).at(task.locate(path)))
-    };
+    let refuse = |path: &[&str], why: &str| Err(refusal(engine, task, path, why));
     match &task.image {
         Image::Wasm(_) if engine != EngineKind::Wasi => return refuse(&["image"], "it is a WASI command"),
         Image::Reference(_) | Image::Dockerfile(_) if engine == EngineKind::Wasi => {
@@ -68,8 +80,7 @@ pub(crate) fn unenforced(engine: EngineKind, task: &Task) -> Result<Vec<String>>
             resources.gpu.as_ref().is_some_and(|gpu| gpu.device.is_some()),
         ));
     }
-    let idle = idle.into_iter().filter(|(_, is_set)| *is_set);
-    Ok(idle.map(|(setting, _)| format!("{setting} does not apply on {engine}")).collect())
+    Ok(idle_lines(engine, idle))
 }
 
 /// The first key of the pod's spec that does more than schedule it.

@@ -2,11 +2,13 @@
 
 pub(crate) mod archive;
 mod digest;
+mod hollow;
 mod stamp;
 mod tree;
 mod write;
 
 pub(crate) use digest::{Digest, Digests};
+pub(crate) use hollow::write_hollow;
 pub(crate) use stamp::Stamp;
 pub(crate) use tree::{Budget, DiskFile, Folder, Tree};
 pub(crate) use write::{

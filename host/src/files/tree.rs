@@ -114,6 +114,15 @@ impl Tree {
         }
     }
 
+    /// Gives each of its files on disk to `visit`.
+    pub fn each_disk_file(&self, visit: &mut dyn FnMut(&DiskFile) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Bytes(_) => Ok(()),
+            Self::File(file) => visit(file),
+            Self::Folder(folder) => folder.entries.values().try_for_each(|entry| entry.each_disk_file(visit)),
+        }
+    }
+
     /// Whether any user could read all of it where it is.
     pub fn is_public(&self) -> bool {
         match self {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use stevo_plugin::value::{Type, Value};
 
+use super::RemoteInput;
 use crate::Runner;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
@@ -13,11 +14,6 @@ use crate::plugin::Given;
 use crate::task::{Input, Layout};
 use crate::value::is_uri;
 use crate::wording::quoted;
-
-/// A File or Dir that is not on this machine.
-pub(crate) struct RemoteInput {
-    pub uri: String,
-}
 
 /// The input's files, and its type and value as the task sees them.
 pub(super) fn lay_out(
@@ -29,7 +25,7 @@ pub(super) fn lay_out(
     cancel: &Cancel,
 ) -> Result<(Tree, Type, Value)> {
     let task = runner.task();
-    let mut walk = Walk { runner, input, remote, cancel, shown_as: None };
+    let mut walk = Walk { runner, name, input, remote, cancel, shown_as: None };
     let path = format!("{}/{name}", task.input_data_dir);
     let is_file = |ty: &Type, value: &Value| *ty == Type::File || matches!(value, Value::File(_));
     let (tree, value) = match (task.file_input_layout, &input.ty, value) {
@@ -52,6 +48,7 @@ pub(super) fn lay_out(
 
 struct Walk<'a> {
     runner: &'a Runner,
+    name: &'a str,
     input: &'a Input,
     remote: &'a mut Vec<RemoteInput>,
     cancel: &'a Cancel,
@@ -65,7 +62,13 @@ impl Walk<'_> {
             (_, Value::Null) if ty.is_optional() => "null".to_owned(),
             (Type::Custom(_), _) => return self.converted(value, ty, path),
             (ty, Value::File(uri) | Value::Dir(uri)) if is_uri(uri) => {
-                self.remote.push(RemoteInput { uri: uri.clone() });
+                self.remote.push(RemoteInput {
+                    name: self.name.to_owned(),
+                    uri: uri.clone(),
+                    path: path[self.runner.task().input_data_dir.len() + 1..].into(),
+                    is_folder: *ty == Type::Dir,
+                    is_default: false,
+                });
                 return Ok((uri.clone().into(), Value::Str(path).typed(ty)));
             }
             (_, Value::File(source)) => return Ok((Tree::scan(Path::new(source))?, Value::File(path))),

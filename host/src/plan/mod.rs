@@ -2,19 +2,24 @@
 
 mod layout;
 pub(crate) mod quote;
+mod remote;
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
-pub(crate) use layout::{RemoteInput, is_file_name};
+pub(crate) use layout::is_file_name;
+pub(crate) use remote::RemoteInput;
 use stevo_plugin::value::{Map, Type, Value};
 
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::files::{Folder, Tree};
 use crate::plugin::{Piece, Purpose};
+use crate::remote::Listing;
 use crate::{Inputs, Runner, Task};
 
 /// One call of a task, ready for any engine.
+#[derive(Clone)]
 pub struct Plan<'a> {
     pub(crate) runner: &'a Runner,
     values: Map,
@@ -23,13 +28,16 @@ pub struct Plan<'a> {
     /// Each input as the task sees it, in declared order.
     pub(crate) seen: Vec<(Type, Value)>,
     pub(crate) remote: Vec<RemoteInput>,
+    listings: OnceLock<Vec<Listing>>,
     pub(crate) arguments: Vec<Vec<Piece>>,
     argv: Vec<String>,
 }
 
 impl<'a> Plan<'a> {
     pub(crate) fn new(runner: &'a Runner, inputs: &Inputs, cancel: &Cancel) -> Result<Self> {
-        Self::of_values(runner, inputs.complete()?, cancel)
+        let mut plan = Self::of_values(runner, inputs.complete()?, cancel)?;
+        plan.remote.iter_mut().for_each(|remote| remote.is_default = !inputs.has(&remote.name));
+        Ok(plan)
     }
 
     /// The same call, with its files listed again.
@@ -51,7 +59,7 @@ impl<'a> Plan<'a> {
         arguments.iter_mut().flatten().for_each(|piece| trust_own_path(task, piece));
         let argv = quote::join(task.entrypoint.as_deref().unwrap_or_default(), &arguments)
             .map_err(|error| error.at(task.locate(&["command"])))?;
-        Ok(Self { runner, values, staged, seen, remote, arguments, argv })
+        Ok(Self { runner, values, staged, seen, remote, listings: OnceLock::new(), arguments, argv })
     }
 
     /// The rendered `command` and `arguments`. If the image's own ENTRYPOINT turns out to make one
@@ -72,6 +80,16 @@ impl<'a> Plan<'a> {
         }
         quote::join(image_entrypoint, &self.arguments)
             .map_err(|error| error.note(format!("the image's ENTRYPOINT is {image_entrypoint:?}")))
+    }
+
+    /// The first input whose value some ENTRYPOINT could read as code.
+    pub(crate) fn first_unplain_value(&self) -> Option<&str> {
+        let is_plain = |text: &String| text.is_empty() || quote::shell_quote(text) == **text;
+        self.arguments.iter().flatten().find_map(|piece| match piece {
+            Piece::Value { name, text } if !is_plain(text) => Some(name.as_str()),
+            Piece::Words { name, items } if !items.iter().all(is_plain) => Some(name),
+            _ => None,
+        })
     }
 
     /// All that the input folder holds: the inputs, `inputs.pb` and the metadata document.

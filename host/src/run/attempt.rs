@@ -37,13 +37,15 @@ impl Lane<'_> {
         let exit = worker.attempt(&Attempt { plan, inputs, argv, logs: &logs, time_limit, cancel });
         let closed = logs.close(cancel);
         let exit_code = if let Ok(Exit::Code(code)) = exit { Some(code) } else { None };
+        call.is_lost = matches!(exit, Ok(Exit::Lost(_)));
 
         let results = exit.and_then(|exit| {
             closed?;
             if let Exit::Returned(values) = exit {
                 return Ok(Results { values, files: Folder::default() });
             }
-            let collector = Collector::new(session, inputs, &self.slot);
+            self.slot.check_room()?;
+            let collector = Collector::new(session, inputs, &self.slot, self.remainder());
             let failure = self.failure(exit, time_limit);
             match (failure, collector.reported_error()) {
                 (None, None) => collector.collect(),
@@ -81,6 +83,7 @@ impl Lane<'_> {
             Exit::Code(0) | Exit::Returned(_) => return None,
             Exit::Code(code) => Error::task(format!("the task exited with code {code}")),
             Exit::Crashed(why) => Error::task(format!("the task failed: {why}")),
+            Exit::Lost(why) => Error::task(format!("the task was cut short: {why}")),
             Exit::OutOfMemory => match &task.resources.memory {
                 Some(memory) => {
                     Error::task(format!("the task ran out of memory: its limit is {}", memory.most()))

@@ -9,7 +9,7 @@ use stevo_plugin::value::{Map, Origin, Type, Value, trim};
 
 use super::Session;
 use super::view::View;
-use crate::engine::Slot;
+use crate::engine::{Remainder, Slot};
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::files::{Folder, Tree};
 use crate::plan::is_file_name;
@@ -39,23 +39,47 @@ impl Results {
 pub(super) struct Collector<'a> {
     session: &'a Session<'a>,
     view: View<'a>,
+    remainder: Option<&'a dyn Remainder>,
     files: Folder,
     /// What is in `outputs.<ext>`, once an output has needed it.
     document: Option<Map>,
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(session: &'a Session<'a>, inputs: &'a Folder, slot: &'a Slot) -> Self {
-        let view = View { task: session.runner.task(), inputs, slot };
-        Self { session, view, files: Folder::default(), document: None }
+    pub fn new(
+        session: &'a Session<'a>,
+        inputs: &'a Folder,
+        slot: &'a Slot,
+        remainder: Option<&'a dyn Remainder>,
+    ) -> Self {
+        let view =
+            View { task: session.runner.task(), inputs: remainder.map_or(inputs, Remainder::inputs), slot };
+        Self { session, view, remainder, files: Folder::default(), document: None }
+    }
+
+    /// Fetches the content of `tree`, but for the files that `may_stay` where the task ran.
+    fn fill(&self, tree: &Tree, may_stay: bool) -> Result<()> {
+        let Some(remainder) = self.remainder else { return Ok(()) };
+        tree.each_disk_file(&mut |file| {
+            if may_stay && remainder.holds(file) { Ok(()) } else { remainder.fill(file) }
+        })
+    }
+
+    fn read(&self, tree: &Tree) -> Result<Vec<u8>> {
+        if tree.size() <= limits::VALUE_BYTES {
+            self.fill(tree, false)?;
+        }
+        read_whole(tree)
     }
 
     /// The text of `_ERROR`, if anything has that name.
     pub fn reported_error(&self) -> Option<String> {
         self.view.slot.outputs.join("_ERROR").symlink_metadata().ok()?;
         let mut bytes = Vec::new();
-        if let Ok(Some(Ok(content))) =
-            self.view.load("_ERROR".as_ref()).map(|tree| tree.map(|tree| tree.open()))
+        if let Ok(Some(Ok(content))) = self
+            .view
+            .load("_ERROR".as_ref())
+            .map(|tree| tree.map(|tree| self.fill(&tree, false).and_then(|()| tree.open())))
         {
             let _ = content.take(limits::SECRET_BYTES + MOST_REPORT_BYTES).read_to_end(&mut bytes);
         }
@@ -119,10 +143,12 @@ impl<'a> Collector<'a> {
         let about = |error: Error| error.about(format_args!("output `{name}`"));
         match (ty.required(), tree.entries()) {
             (Type::Custom(_), _) => {
+                self.fill(tree, false).map_err(about)?;
                 let converter = self.session.runner.converter(ty);
                 converter.read(tree, &output.options, &self.session.options.cancel).map_err(about)
             }
             (Type::File, None) | (Type::Dir, Some(_)) => {
+                self.fill(tree, true).map_err(about)?;
                 self.files.insert_at(place, tree.clone());
                 Ok(if tree.is_folder() { Value::Dir(name.to_owned()) } else { Value::File(name.to_owned()) })
             }
@@ -149,7 +175,7 @@ impl<'a> Collector<'a> {
                 Err(Error::task(format!("output `{name}` is a folder, and the type {ty} is declared")))
             }
             (_, None) => {
-                let text = String::from_utf8(read_whole(tree).map_err(about)?).map_err(|_| {
+                let text = String::from_utf8(self.read(tree).map_err(about)?).map_err(|_| {
                     Error::task(format!("output `{name}` is not UTF-8 text")).hint("declare it as a File")
                 })?;
                 let value = from_text(&text, ty, Origin::Output).map_err(|mismatch| {
@@ -229,7 +255,7 @@ impl<'a> Collector<'a> {
             for name in format.extensions().iter().map(|extension| format!("outputs.{extension}")) {
                 let Some(tree) = self.view.load(name.as_ref())? else { continue };
                 let fields = self.view.task.outputs.iter().map(|(name, output)| (name, &output.ty));
-                let values = read_whole(&tree).and_then(|bytes| format.decode(&bytes, fields));
+                let values = self.read(&tree).and_then(|bytes| format.decode(&bytes, fields));
                 return Ok(self
                     .document
                     .insert(values.map_err(|error| error.about(format_args!("the task's `{name}`")))?));
@@ -259,7 +285,7 @@ impl<'a> Collector<'a> {
     }
 }
 
-fn read_whole(tree: &Tree) -> Result<Vec<u8>> {
+pub(super) fn read_whole(tree: &Tree) -> Result<Vec<u8>> {
     if tree.size() > limits::VALUE_BYTES {
         let message =
             format!("it is larger than the limit of {} for a value", wording::size(limits::VALUE_BYTES));

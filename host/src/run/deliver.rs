@@ -8,9 +8,12 @@ use std::path::{Path, PathBuf};
 use rustix::process::{getegid, geteuid};
 use stevo_plugin::value::Map;
 
-use super::{Results, Session};
+use super::{Call, Results, Session, publish};
+use crate::engine::Remainder;
 use crate::error::{Error, OnPath, Result};
-use crate::files::{self, Access, Digest, Digests, DiskFile, Tree};
+use crate::files::{self, Access, Digest, Digests, DiskFile, Folder, Tree};
+use crate::remote::{Location, Object, uri_in};
+use crate::runtime::block_on;
 use crate::value::move_paths;
 use crate::{Runner, Store, Task};
 
@@ -21,6 +24,8 @@ pub(crate) struct Delivery {
     pub target: PathBuf,
     /// Holds the files, if there are any. It is removed on drop.
     pub draft: Option<PathBuf>,
+    /// The fingerprint of files that went to a bucket, where they already show.
+    published: Option<Digest>,
 }
 
 /// What drafts in a caller's folder are called, so that those of a killed run can be found.
@@ -30,6 +35,9 @@ pub(super) fn draft_prefix(run: &str) -> String {
 
 /// Refuses, before anything runs, an `--out` that could not take results.
 pub(crate) fn check_out_folder(runner: &Runner, out: &Path) -> Result<()> {
+    if let Some(uri) = uri_in(out) {
+        return publish::check(&Location::parse(uri)?);
+    }
     let out = std::path::absolute(out).on_given_path("find", out)?;
     let refuse = |why: &str| Err(Error::request(format!("cannot put results in `{}`: {why}", out.display())));
     let nearest = out.ancestors().find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(&out);
@@ -44,11 +52,43 @@ pub(crate) fn check_out_folder(runner: &Runner, out: &Path) -> Result<()> {
     }
 }
 
-/// The refusal for the first result that would replace something in `folder`.
+/// The refusal for the first result that would replace something in `folder`, or why that is not known.
 pub(crate) fn first_clash(task: &Task, folder: &Path) -> Option<Error> {
-    let names = task.outputs.iter().filter(|(_, output)| output.ty.holds_paths()).map(|(name, _)| name);
-    let taken = names.map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok())?;
-    Some(Error::request(format!("`{}` already exists", taken.display())).hint("pass --force to replace it"))
+    match uri_in(folder) {
+        Some(uri) => objects_at(task, uri).map_or_else(Some, |taken| Some(clash(&taken.first()?.location))),
+        None => {
+            let taken =
+                file_names(task).map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok());
+            Some(clash(&taken?.display()))
+        }
+    }
+}
+
+pub(super) fn clash(taken: &impl std::fmt::Display) -> Error {
+    Error::request(format!("`{taken}` already exists")).hint("pass --force to replace it")
+}
+
+/// The outputs that take a place in a folder of results.
+fn file_names(task: &Task) -> impl Iterator<Item = &String> {
+    task.outputs.iter().filter(|(_, output)| output.ty.holds_paths()).map(|(name, _)| name)
+}
+
+fn objects_at(task: &Task, uri: &str) -> Result<Vec<Object>> {
+    block_on(publish::existing(&Location::parse(uri)?, file_names(task)))
+}
+
+/// The task's File and Dir results in `folder`, without whatever else the caller has put there, and
+/// their [fingerprint](Delivery::fingerprint). Those in a bucket stay there, and are not in the tree.
+#[expect(dead_code)]
+pub(crate) fn results_in(task: &Task, folder: &Path) -> Option<(Folder, Digest)> {
+    let mut files = Folder::default();
+    if let Some(uri) = uri_in(folder) {
+        return Some((files, publish::fingerprint(&objects_at(task, uri).ok()?)));
+    }
+    for name in file_names(task).filter(|name| folder.join(name).exists()) {
+        files.insert(name, Tree::scan(&folder.join(name)).ok()?);
+    }
+    Some((files.clone(), fingerprint(&files.into())))
 }
 
 /// Changes when a file in `tree` is added, removed or saved again, but not when the tree is moved.
@@ -69,7 +109,7 @@ impl Delivery {
     pub fn in_place(session: &Session, mut values: Map, row: Option<u64>) -> Self {
         let target = session.result_folder(row);
         values.values_mut().for_each(|value| move_paths(value, &|path| target.join(path)));
-        Self { values, target, draft: None }
+        Self { values, target, draft: None, published: None }
     }
 
     pub fn prepare(session: &Session, Results { values, files }: Results, row: Option<u64>) -> Result<Self> {
@@ -94,6 +134,37 @@ impl Delivery {
             files::copy_file(file, to, Access::Caller, &session.options.cancel)
         })?;
         Ok(delivery)
+    }
+
+    /// For a bucket, which has no drafts: the files are in place when this returns.
+    pub(super) fn publish(
+        session: &Session,
+        Results { values, files }: Results,
+        call: &Call,
+        remainder: Option<&dyn Remainder>,
+    ) -> Result<Self> {
+        let mut delivery = Self::in_place(session, values, call.row);
+        if !files.entries.is_empty() {
+            let uri = delivery.target.to_string_lossy();
+            publish::publish(
+                &Location::parse(&uri)?,
+                &files,
+                remainder,
+                call.replaces,
+                &session.options.cancel,
+            )?;
+            delivery.published = Some(publish::fingerprint(&objects_at(session.runner.task(), &uri)?));
+        }
+        Ok(delivery)
+    }
+
+    /// What [`results_in`] will give for its target while the files are untouched, if it brings any.
+    #[expect(dead_code)]
+    pub fn fingerprint(&self) -> Result<Option<Digest>> {
+        match &self.draft {
+            Some(draft) => Ok(Some(fingerprint(&Tree::scan(draft)?))),
+            None => Ok(self.published.clone()),
+        }
     }
 
     pub fn commit(mut self, replaces: bool) -> Result<Map> {

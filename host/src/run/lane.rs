@@ -1,16 +1,21 @@
 //! One call from plan to delivered results: the cache, then attempts until one succeeds.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use stevo_plugin::value::Map;
 
 use super::{Delivery, Results, Session, as_json};
 use crate::Plan;
-use crate::engine::{Slot, Worker};
+use crate::engine::{Remainder, Slot, Worker};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
 use crate::files::{Folder, Tree, private_folder};
+use crate::remote::{Download, uri_in};
 use crate::store::{AttemptRecord, Cache, Hit, Key};
+
+/// How often a call is started again after an engine took it away. These are not its `retries`.
+const MOST_LOSSES: u32 = 3;
 
 /// Makes calls one after another, with one worker and one pair of folders.
 pub(crate) struct Lane<'a> {
@@ -18,6 +23,8 @@ pub(crate) struct Lane<'a> {
     pub(super) slot: Slot,
     /// Made for the first attempt, which a cache hit never reaches.
     pub(super) worker: Option<Box<dyn Worker + 'a>>,
+    /// The last call's remote inputs, which the next may share.
+    downloads: Vec<Arc<Download>>,
 }
 
 /// Where a call's results go, and what became of it.
@@ -29,26 +36,29 @@ pub(crate) struct Call {
     pub key: Option<Key>,
     pub attempts: Vec<AttemptRecord>,
     pub cached_from: Option<String>,
+    /// Whether the engine took its last attempt away.
+    pub(super) is_lost: bool,
 }
 
-/// Is shown results that are complete, just before they appear.
+/// Is shown results that are complete, just before they appear in a folder, or just after they
+/// have in a bucket.
 pub(crate) type Witness<'a> = dyn FnMut(&Call, &Delivery) -> Result<()> + 'a;
 
 impl Call {
     pub fn new(row: Option<u64>, replaces: bool) -> Self {
-        Self { row, replaces, key: None, attempts: Vec::new(), cached_from: None }
+        Self { row, replaces, key: None, attempts: Vec::new(), cached_from: None, is_lost: false }
     }
 }
 
 impl<'a> Lane<'a> {
     pub(super) fn new(session: &'a Session<'a>, slot: Slot) -> Self {
-        Self { session, slot, worker: None }
+        Self { session, slot, worker: None, downloads: Vec::new() }
     }
 
     pub fn call(&mut self, plan: &Plan, call: &mut Call, witness: &mut Witness) -> Result<Map> {
         let session = self.session;
-        let mut _turn = None;
-        if let Some(cache) = &session.cache {
+        let (cache, mut _turn) = (session.cache()?, None);
+        if let Some(cache) = cache {
             let key = call.key.take().map_or_else(|| session.key(plan), Ok)?;
             if session.runner.task().cache.serialize {
                 _turn = Some(cache.take_turn(&key, &session.options.observer, &session.options.cancel)?);
@@ -62,7 +72,7 @@ impl<'a> Lane<'a> {
         }
 
         let delivered = self.attempts(plan, call).and_then(|results| {
-            if let (Some(cache), Some(key)) = (&session.cache, &call.key)
+            if let (Some(cache), Some(key)) = (cache, &call.key)
                 && let Err(error) = self.remember(cache, key, plan, &results)
             {
                 session.options.cancel.check()?;
@@ -71,21 +81,37 @@ impl<'a> Lane<'a> {
                     .observer
                     .notice(session.mask.text(&format!("the result is not cached: {}", error.message())));
             }
-            let delivery = Delivery::prepare(session, results, call.row)?;
+            let delivery = self.prepare(results, call)?;
             witness(call, &delivery)?;
             delivery.commit(call.replaces)
         });
+        self.release();
         delivered.map_err(|error| match self.keep_raw_outputs(call) {
             Some(folder) => error.note(format!("what the task wrote is kept in {}", folder.display())),
             None => error,
         })
     }
 
+    pub(super) fn remainder(&self) -> Option<&dyn Remainder> {
+        self.worker.as_ref()?.remainder()
+    }
+
+    pub(super) fn release(&mut self) {
+        self.worker.iter_mut().for_each(|worker| worker.release());
+    }
+
+    fn prepare(&self, results: Results, call: &Call) -> Result<Delivery> {
+        match self.session.out.as_deref().and_then(uri_in) {
+            Some(_) => Delivery::publish(self.session, results, call, self.remainder()),
+            None => Delivery::prepare(self.session, results, call.row),
+        }
+    }
+
     fn cached(&self, cache: &Cache, key: &Key, call: &mut Call) -> Result<Option<Delivery>> {
         let session = self.session;
         let Some(hit) = cache.find(key, &session.options.cancel)? else { return Ok(None) };
         let results = Results::restore(session.runner.task(), hit.outputs, hit.files);
-        match Delivery::prepare(session, results, call.row) {
+        match self.prepare(results, call) {
             Ok(delivery) => {
                 session.options.observer.notify(Event::CacheHit { run: &hit.run });
                 call.cached_from = Some(hit.run);
@@ -104,6 +130,12 @@ impl<'a> Lane<'a> {
             return Err(Error::task("an input changed during the run"));
         }
         let files = Tree::from(results.files.clone());
+        files.each_disk_file(&mut |file| match self.remainder() {
+            Some(remainder) if remainder.holds(file) => {
+                Err(Error::task("its files go from the pod to the bucket, and the cache is on this machine"))
+            }
+            _ => Ok(()),
+        })?;
         if session.mask.json(&mut as_json(&results.values)) || session.mask.is_in(&files)? {
             return Err(Error::task("it holds a secret"));
         }
@@ -118,34 +150,57 @@ impl<'a> Lane<'a> {
     /// Only the task's own failures are tried again.
     fn attempts(&mut self, plan: &Plan, call: &mut Call) -> Result<Results> {
         let (task, options) = (self.session.runner.task(), self.session.options);
-        let argv = plan.argv_after(&self.session.image().entrypoint)?;
+        let argv = self.session.engine.argv(plan)?;
         if self.session.is_backend() {
             return self.attempt(plan, &Folder::default(), &argv, None, call);
         }
-        if let Some(input) = plan.remote.first() {
-            return Err(Error::request(format!("this engine cannot fetch `{}`", input.uri)));
-        }
-        let inputs = plan.input_folder()?;
+        let inputs = self.input_folder(plan)?;
         let deadline = task.timeout.deadline.and_then(|time| Instant::now().checked_add(time));
-        let mut failures = 0;
+        let (mut failures, mut losses) = (0, 0);
         loop {
             let error = match self.attempt(plan, &inputs, &argv, deadline, call) {
                 Ok(results) => return Ok(results),
                 Err(error) => error,
             };
-            failures += 1;
-            let delay = task.retries.delay(failures);
+            let delay = if call.is_lost && losses < MOST_LOSSES {
+                losses += 1;
+                Duration::ZERO
+            } else {
+                failures += 1;
+                task.retries.delay(failures)
+            };
+            let attempt = failures + losses;
             let has_time = deadline.is_none_or(|deadline| Instant::now() + delay < deadline);
             if error.kind() != ErrorKind::Task || failures > task.retries.count || !has_time {
-                return Err(if failures > 1 {
-                    error.note(format!("this was attempt {failures}"))
+                return Err(if attempt > 1 {
+                    error.note(format!("this was attempt {attempt}"))
                 } else {
                     error
                 });
             }
-            options.observer.notify(Event::Retrying { attempt: failures, delay, error: &error });
+            self.release();
+            match call.row.filter(|_| call.is_lost) {
+                // A row's own failures are too many to show, but this is news about the engine.
+                Some(row) => options.observer.notice(format!("row {row} starts again: {}", error.message())),
+                None => options.observer.notify(Event::Retrying { attempt, delay, error: &error }),
+            }
             options.cancel.sleep(delay)?;
         }
+    }
+
+    /// With the remote inputs in it, unless the engine fetches those for itself.
+    fn input_folder(&mut self, plan: &Plan) -> Result<Folder> {
+        let (session, cancel) = (self.session, &self.session.options.cancel);
+        let (mut folder, listed) = (plan.input_folder()?, plan.listed(cancel)?);
+        if !session.options.engine_for(session.runner).is_cluster() {
+            let scratch = session.setup.workspace.folder();
+            self.downloads =
+                listed.iter().map(|(_, listing)| session.downloads.claim(listing, scratch)).collect();
+            for ((input, _), download) in listed.iter().zip(&self.downloads) {
+                folder.insert_at(&input.path, download.tree(cancel).map_err(|error| input.blame(error))?);
+            }
+        }
+        Ok(folder)
     }
 
     /// Moves what a failed call wrote out of the slot, and gives the folder if there was anything.

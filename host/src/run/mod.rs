@@ -7,6 +7,7 @@ mod key;
 mod lane;
 mod orphans;
 mod preview;
+mod publish;
 mod secrets;
 mod session;
 mod shell;
@@ -24,9 +25,10 @@ pub(crate) use session::Session;
 use stevo_plugin::value::Map;
 
 use crate::engine::EngineKind;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Cancel, Event, Observer};
 use crate::store::RunKind;
+use crate::wording::suggest;
 use crate::{Plan, Runner};
 
 /// How to run a task. The default runs it quietly and keeps its files in the run's folder.
@@ -38,7 +40,7 @@ pub struct RunOptions {
     pub kubernetes: crate::kubernetes::Options,
     /// Which deployment, for [`EngineKind::Flyte`].
     pub flyte: crate::flyte::Options,
-    /// The folder for File and Dir results.
+    /// The folder for File and Dir results, or an `s3://` prefix.
     pub out: Option<PathBuf>,
     /// Whether results may replace what is in `out`.
     pub force: bool,
@@ -52,7 +54,7 @@ pub struct RunOptions {
 
 impl RunOptions {
     pub(crate) fn engine_for(&self, runner: &Runner) -> EngineKind {
-        self.engine.unwrap_or_else(|| EngineKind::for_task(runner.task()))
+        self.engine.unwrap_or(runner.engine())
     }
 }
 
@@ -68,6 +70,20 @@ pub struct Outcome {
     pub cached: bool,
 }
 
+impl Outcome {
+    /// One result as any type that serde reads: paths as strings or `PathBuf`s, times as ISO 8601 strings.
+    pub fn output<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let value = self.outputs.get(name).ok_or_else(|| {
+            Error::request(format!("the task has no output `{name}`"))
+                .hint(suggest(name, self.outputs.keys()))
+        })?;
+        // JSON has no NaN.
+        rmp_serde::from_slice(&value.to_msgpack()).map_err(|cause| {
+            Error::request(format!("output `{name}` is not a `{}`: {cause}", std::any::type_name::<T>()))
+        })
+    }
+}
+
 impl Plan<'_> {
     /// Runs the task and waits for its results.
     pub fn run(&self, options: &RunOptions) -> Result<Outcome> {
@@ -77,8 +93,11 @@ impl Plan<'_> {
                 return Err(clash);
             }
         }
+        if !options.engine_for(self.runner).is_backend() {
+            self.listed(&options.cancel)?;
+        }
         Session::open(self.runner, options, false, |session| {
-            let argv = self.argv_after(&session.image().entrypoint)?;
+            let argv = session.engine.argv(self)?;
             let shown: Vec<_> = argv.iter().map(|argument| session.mask.text(argument)).collect();
             options.observer.notify(Event::Command(&shown));
 

@@ -7,6 +7,7 @@ use stevo_plugin::value::Map;
 use super::RunOptions;
 use crate::engine::{self, EngineKind, Mount, SecretValues, Slot};
 use crate::error::Result;
+use crate::plan::RemoteInput;
 use crate::task::{Resources, Timeout};
 use crate::{Plan, Store};
 
@@ -34,6 +35,9 @@ pub struct Preview {
     pub resources: Resources,
     /// How long it could take.
     pub timeout: Timeout,
+    /// The pod that Kubernetes would be given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<serde_json::Value>,
 }
 
 impl Plan<'_> {
@@ -41,6 +45,10 @@ impl Plan<'_> {
     pub fn preview(&self, options: &RunOptions) -> Result<Preview> {
         let (task, engine) = (self.runner.task(), options.engine_for(self.runner));
         engine.check(task)?.iter().for_each(|line| options.observer.notice(line));
+        if !engine.is_backend() {
+            self.remote.iter().try_for_each(RemoteInput::check)?;
+        }
+        let manifest = (engine == EngineKind::Kubernetes).then(|| engine::kubernetes::preview(self, options));
         let variables =
             task.secrets.iter().filter_map(|secret| Some((secret.variable()?, HIDDEN.to_owned())));
         let secrets = SecretValues { variables: variables.collect(), files: Vec::new() };
@@ -59,11 +67,12 @@ impl Plan<'_> {
             inputs: self.inputs().clone(),
             resources: task.resources.clone(),
             timeout: task.timeout,
+            manifest: manifest.transpose()?,
         })
     }
 
     fn mounts(&self, engine: EngineKind) -> Result<Vec<Mount>> {
-        if !matches!(engine, EngineKind::Docker | EngineKind::Wasi) {
+        if engine.is_cluster() {
             return Ok(Vec::new());
         }
         let task = self.runner.task();

@@ -9,6 +9,8 @@ use super::key::KeyMaker;
 use super::{Lane, RunOptions, as_json};
 use crate::engine::{Engine, ImageInfo, Mask, Setup, Slot};
 use crate::error::{OnPath, Result};
+use crate::files::Digests;
+use crate::remote::{Downloads, uri_in};
 use crate::store::{self, Cache, Key, PluginRecord, Record, RunKind, Status, Store, Workspace};
 use crate::task::CacheBehavior;
 use crate::{Plan, Runner};
@@ -20,10 +22,12 @@ pub(crate) struct Session<'a> {
     pub mask: &'a Mask,
     pub engine: &'a dyn Engine,
     pub(super) setup: Setup<'a>,
-    pub(super) cache: Option<Cache>,
-    /// `options.out`, made absolute.
+    cache: Option<Cache>,
+    pub(super) downloads: Downloads,
+    /// `options.out`, made absolute unless it is a URI.
     pub out: Option<PathBuf>,
     keys: OnceLock<Result<KeyMaker>>,
+    allows_reuse: OnceLock<Result<bool>>,
 }
 
 impl Session<'_> {
@@ -36,13 +40,13 @@ impl Session<'_> {
     ) -> Result<T> {
         let (task, config, kind) = (runner.task(), runner.config(), options.engine_for(runner));
         kind.check(task)?.iter().for_each(|line| options.observer.notice(line));
-        let out = options
-            .out
-            .as_deref()
-            .map(|out| std::path::absolute(out).on_given_path("find", out))
-            .transpose()?;
-        let (secrets, mask) =
-            if kind.is_backend() { Default::default() } else { options.secrets.resolve(task)? };
+        let out = options.out.as_deref().map(|out| match uri_in(out) {
+            Some(_) => Ok(out.to_owned()),
+            None => std::path::absolute(out).on_given_path("find", out),
+        });
+        let out = out.transpose()?;
+        let (secrets, mut mask) =
+            if kind.is_cluster() { Default::default() } else { options.secrets.resolve(task)? };
 
         let store = Store::new(config);
         let workspace = Workspace::open(&store)?;
@@ -59,12 +63,24 @@ impl Session<'_> {
         };
         let mut is_clean = true;
         let result = kind.start(setup).and_then(|engine| {
-            out.iter().try_for_each(|out| workspace.note("out", out))?;
+            let secrets = engine.secrets().inspect(|own| mask = own.mask()).unwrap_or(&secrets);
             let uses_cache = task.cache.behavior != CacheBehavior::Disable && !kind.is_backend();
             let cache = uses_cache.then(|| Cache::new(&store, config.digests(), &task.name));
-            let (store, mask, keys) = (&store, &mask, OnceLock::new());
-            let result =
-                work(&Session { runner, options, store, mask, engine: &*engine, setup, cache, out, keys });
+            let session = Session {
+                runner,
+                options,
+                store: &store,
+                mask: &mask,
+                engine: &*engine,
+                setup: Setup { secrets, ..setup },
+                cache,
+                downloads: Downloads::default(),
+                out,
+                keys: OnceLock::new(),
+                allows_reuse: OnceLock::new(),
+            };
+            let mut folder = session.out.iter().filter(|out| uri_in(out).is_none());
+            let result = folder.try_for_each(|out| workspace.note("out", out)).and_then(|()| work(&session));
             is_clean = engine.finish();
             result
         });
@@ -93,9 +109,34 @@ impl Session<'_> {
         self.setup.workspace.folder().join(name)
     }
 
+    /// The cache, if this task's results may come from it.
+    pub(super) fn cache(&self) -> Result<Option<&Cache>> {
+        Ok(if self.cache.is_some() && self.allows_reuse()? { self.cache.as_ref() } else { None })
+    }
+
+    fn allows_reuse(&self) -> Result<bool> {
+        let ask = || {
+            let obstacle = self.engine.identify()?;
+            if let Some(why) = &obstacle {
+                self.options.observer.notice(format!("neither the cache nor --resume can be used: {why}"));
+            }
+            Ok(obstacle.is_none())
+        };
+        self.allows_reuse.get_or_init(ask).clone()
+    }
+
     pub fn key(&self, plan: &Plan) -> Result<Key> {
-        let keys = self.keys.get_or_init(|| KeyMaker::new(self));
-        keys.as_ref().map_err(Clone::clone)?.key(plan, &self.options.cancel)
+        let (allows_reuse, cancel) = (self.allows_reuse()?, &self.options.cancel);
+        let keys = self.keys.get_or_init(|| KeyMaker::new(self)).as_ref().map_err(Clone::clone)?;
+        let mut key = if plan.remote.is_empty() || self.is_backend() {
+            keys.key(plan, cancel)?
+        } else {
+            keys.key(&plan.with_versions(cancel)?, cancel)?
+        };
+        if !allows_reuse {
+            key.digest = Digests::of_json(&(&key.digest, self.id()));
+        }
+        Ok(key)
     }
 
     /// The folder that a call's File and Dir results go to.
@@ -146,6 +187,7 @@ impl Session<'_> {
 
     /// Saves how the run ended. Its own error comes before one in saving.
     pub fn end<T>(&self, record: &mut Record, result: Result<T>) -> Result<T> {
+        record.image_id.clone_from(&self.image().id);
         record.end(result.as_ref().err());
         record.error = record.error.as_deref().map(|error| self.mask.text(error));
         let saved = self.store.save(record, self.mask);

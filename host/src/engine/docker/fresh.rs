@@ -147,7 +147,7 @@ impl Worker for FreshWorker<'_> {
         block_on(async {
             let exit = prepared.container.run(attempt).await;
             let retrieved = with_grace(attempt.cancel, self.retrieve(&prepared, exit.is_ok())).await;
-            exit.and_then(|exit| retrieved?.and_then(|()| self.slot.check_room()).map(|()| exit))
+            exit.and_then(|exit| retrieved?.map(|()| exit))
         })
     }
 }

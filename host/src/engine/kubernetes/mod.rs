@@ -1,22 +1,219 @@
 //! Running tasks on Kubernetes.
+//!
+//! Each attempt is one pod. Its first container takes the inputs and ends, the task runs, and a third
+//! container waits beside it to give up the outputs. kube's types stay in this module.
 
-use crate::Task;
-use crate::engine::{Engine, Setup};
+mod client;
+mod exec;
+mod lease;
+mod logs;
+mod manifest;
+mod object;
+mod pod;
+mod probe;
+mod remainder;
+mod secrets;
+mod settings;
+mod staging;
+mod status;
+mod template;
+mod waiting;
+mod watch;
+mod worker;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use client::Cluster;
+pub(crate) use client::describe;
+use lease::Lease;
+use manifest::Blueprint;
+use probe::Probe;
+pub(crate) use settings::check;
+use tokio_util::task::TaskTracker;
+use watch::Watch;
+
+use super::{Engine, Exit, ImageInfo, SecretValues, Setup, Slot, Worker};
 use crate::error::{Error, Result};
+use crate::runtime::block_on;
+use crate::{Plan, RunOptions};
 
-/// Which cluster to use.
+const DEFAULT_LEASE: Duration = Duration::from_mins(10);
+/// A shorter one would run out between two renewals on a busy cluster.
+const LEAST_LEASE: Duration = Duration::from_secs(5);
+const ROWS_AT_ONCE: usize = 32;
+/// With the wait for a stopped pod, this must fit in the time that a signal leaves for clean-up.
+const CLEAN_UP_TIME: Duration = Duration::from_secs(8);
+
+/// Which cluster to use, and how.
 #[derive(Clone, Debug, Default)]
-pub struct Options {}
+pub struct Options {
+    /// A context of the kubeconfig; by default its current one.
+    pub context: Option<String>,
+    /// Where pods are made; by default the context's namespace.
+    pub namespace: Option<String>,
+    /// The image that moves data in and out of pods. It needs busybox's tools, and `curl` for S3.
+    pub staging_image: Option<String>,
+    /// How long pods outlive a caller that the cluster no longer hears from, and so how long an
+    /// outage may last; ten minutes by default.
+    pub lease: Option<Duration>,
+}
 
-pub(crate) fn check(_task: &Task) -> Result<Vec<String>> {
-    Err(unsupported())
+/// Why work on a pod went no further.
+enum Stop {
+    /// The attempt is over, with no outputs to fetch.
+    Ended(Exit),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Ended(Exit::Lost(why) | Exit::Crashed(why)) => Self::task(why),
+            Stop::Ended(_) => Self::task("its pod ended"),
+            Stop::Failed(error) => error,
+        }
+    }
+}
+
+struct Kubernetes<'a> {
+    setup: Setup<'a>,
+    blueprint: Blueprint<'a>,
+    cluster: Arc<Cluster>,
+    watch: Arc<Watch>,
+    lease: Lease,
+    /// Nothing, if the caller may not read them.
+    secrets: Option<SecretValues>,
+    /// The image by its name, until a probe has found out more.
+    named_image: ImageInfo,
+    probe: OnceLock<Result<Probe>>,
+    pods_made: AtomicU64,
+    deletions: TaskTracker,
 }
 
 pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
-    let _ = setup.options;
-    Err(unsupported())
+    let (run, options) = (setup.workspace.id(), &setup.options.kubernetes);
+    let blueprint = Blueprint::new(setup.task, setup.options, run)?;
+    let term = options.lease.unwrap_or(DEFAULT_LEASE).max(LEAST_LEASE);
+    let (cluster, watch, secrets) = block_on(setup.cancel.guard(async {
+        let cluster = Arc::new(Cluster::connect(setup, term).await?);
+        let watch = Watch::start(&cluster, run).await?;
+        let secrets = secrets::read(&cluster, setup.task).await?;
+        Ok((cluster, watch, secrets))
+    }))?;
+    let lease = block_on(Lease::take(&cluster, &watch, &blueprint, term, setup.cancel))?;
+    Ok(Box::new(Kubernetes {
+        named_image: ImageInfo { id: setup.task.image.to_string(), ..ImageInfo::default() },
+        probe: OnceLock::new(),
+        pods_made: AtomicU64::new(0),
+        deletions: TaskTracker::new(),
+        setup,
+        blueprint,
+        cluster,
+        watch,
+        lease,
+        secrets,
+    }))
 }
 
-fn unsupported() -> Error {
-    Error::request("this version of stevo cannot run tasks on Kubernetes")
+/// The pod for `plan`, as far as it is known with no cluster.
+pub(crate) fn preview(plan: &Plan, options: &RunOptions) -> Result<serde_json::Value> {
+    let blueprint = Blueprint::new(plan.runner.task(), options, "run")?;
+    let mut pod = blueprint.task_pod(plan, plan.argv(), None)?;
+    pod["metadata"]["name"] = blueprint.pod_name(1).into();
+    Ok(pod)
+}
+
+impl Kubernetes<'_> {
+    fn next_pod_name(&self) -> String {
+        self.blueprint.pod_name(self.pods_made.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// It costs a pod, so it is made once, and only when something depends on it.
+    fn probe(&self) -> Result<&Probe> {
+        self.probe.get_or_init(|| Probe::make(self)).as_ref().map_err(Clone::clone)
+    }
+
+    fn probed(&self) -> Option<&Probe> {
+        self.probe.get()?.as_ref().ok()
+    }
+
+    /// Refuses an ENTRYPOINT of the image's own, since a cluster does not say what it is.
+    fn require_known_command(&self, reason: impl FnOnce() -> String) -> Result<()> {
+        let task = self.setup.task;
+        if task.entrypoint.is_some() || !self.probe()?.has_entrypoint {
+            return Ok(());
+        }
+        Err(Error::request(format!(
+            "the cluster does not show the ENTRYPOINT of `{}`, {}",
+            task.image,
+            reason()
+        ))
+        .hint("repeat it in the task file as `entrypoint = […]`, or clear it with `entrypoint = []`"))
+    }
+}
+
+impl Engine for Kubernetes<'_> {
+    fn image(&self) -> &ImageInfo {
+        self.probed().map_or(&self.named_image, |probe| &probe.image)
+    }
+
+    fn identify(&self) -> Result<Option<String>> {
+        let is_exact = self.named_image.id.contains('@') || self.probe()?.digest.is_some();
+        Ok(match (is_exact, &self.secrets) {
+            (false, _) => Some("the cluster does not give the image's digest".to_owned()),
+            (_, None) => {
+                Some("you may not read the task's Secrets, so a change in one would go unseen".to_owned())
+            }
+            _ => None,
+        })
+    }
+
+    fn secrets(&self) -> Option<&SecretValues> {
+        self.secrets.as_ref()
+    }
+
+    fn argv(&self, plan: &Plan) -> Result<Vec<String>> {
+        if let Some(name) = plan.first_unplain_value() {
+            self.require_known_command(|| format!("which could run the value of `{name}` as code"))?;
+        }
+        if let Some(stream) = manifest::captured(self.setup.task).next() {
+            self.require_known_command(|| format!("so its {} cannot be kept for an output", stream.name()))?;
+        }
+        Ok(plan.argv().to_vec())
+    }
+
+    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a> {
+        Box::new(worker::PodWorker::new(self, slot))
+    }
+
+    fn default_parallelism(&self, _cores: usize) -> usize {
+        ROWS_AT_ONCE
+    }
+
+    /// The cluster queues what it has no room for.
+    fn capacity(&self) -> (usize, Option<u64>) {
+        (usize::MAX, None)
+    }
+
+    /// Whatever is left, the cluster removes when the lease runs out.
+    fn finish(&self) -> bool {
+        self.deletions.close();
+        let clean_up = async { tokio::join!(self.deletions.wait(), self.lease.end(&self.cluster)).1 };
+        let ended = block_on(async { tokio::time::timeout(CLEAN_UP_TIME, clean_up).await });
+        if !matches!(ended, Ok(Ok(()))) {
+            let (name, term) = (self.blueprint.lease_name(), crate::wording::duration(self.cluster.patience));
+            self.setup.observer.notice(format!(
+                "the job `{name}` or its pods could not be deleted: the cluster removes them within {term}"
+            ));
+        }
+        true
+    }
 }

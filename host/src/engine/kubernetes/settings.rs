@@ -1,0 +1,58 @@
+//! Which of a task's settings a pod can enforce.
+
+use super::{secrets, template::Template};
+use crate::Task;
+use crate::engine::EngineKind;
+use crate::engine::settings::{idle_lines, refusal};
+use crate::error::{Error, Result};
+use crate::task::Image;
+
+pub(super) fn refuse(task: &Task, path: &[&str], why: &str) -> Error {
+    refusal(EngineKind::Kubernetes, task, path, why)
+}
+
+/// Refuses what a pod cannot enforce, and gives a line for each setting that means something else there.
+pub(crate) fn check(task: &Task) -> Result<Vec<String>> {
+    match task.image {
+        Image::Wasm(_) => return Err(refuse(task, &["image"], "it is a WASI command")),
+        Image::Dockerfile(_) => {
+            return Err(refuse(task, &["image"], "a cluster builds no images")
+                .hint("push the image to a registry that the cluster can reach, and pass --image"));
+        }
+        Image::Reference(_) => {}
+    }
+    if task.network.is_some() {
+        return Err(refuse(task, &["network"], "every pod is on the cluster's network")
+            .hint("a NetworkPolicy can pick the pod by a label in `pod_template`"));
+    }
+    user(task)?;
+    let template = Template::of(task)?;
+
+    let has_model = task.resources.gpu.as_ref().is_some_and(|gpu| gpu.device.is_some());
+    let mut lines = idle_lines(
+        EngineKind::Kubernetes,
+        [("interruptible", task.interruptible == Some(true)), ("reusable", task.reusable.is_some())],
+    );
+    if has_model && template.chooses_nodes() {
+        lines.push("the model in resources.gpu is left to the nodes that pod_template chooses".to_owned());
+    }
+    lines.extend(task.secrets.iter().map(|secret| {
+        format!("the secret `{}` comes from the cluster's Secret `{}`", secret.key, secrets::holder(secret))
+    }));
+    Ok(lines)
+}
+
+/// The task's user and group, as numbers.
+pub(super) fn user(task: &Task) -> Result<Option<(u32, Option<u32>)>> {
+    let Some(user) = &task.user else { return Ok(None) };
+    let number = |name: &str| {
+        if name == "root" { Ok(0) } else { name.parse() }.map_err(|_| {
+            refuse(task, &["user"], "a pod knows users only by number")
+                .hint("write it like `1000` or `1000:1000`")
+        })
+    };
+    Ok(Some(match user.split_once(':') {
+        Some((user, group)) => (number(user)?, Some(number(group)?)),
+        None => (number(user)?, None),
+    }))
+}

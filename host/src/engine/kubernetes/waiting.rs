@@ -1,0 +1,157 @@
+//! Whether a pod that has not started yet ever will. Kubernetes itself would try for ever.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::core::v1::Event;
+use kube::ResourceExt;
+use kube::api::ListParams;
+
+use super::manifest::{STAGE_IN, STAGE_OUT};
+use super::object::Pod;
+use super::status::{self, text};
+use super::{Kubernetes, Stop};
+use crate::engine::Exit;
+use crate::error::{Error, Result};
+
+/// How long a pod may lack a node, while none of this command's has one.
+const UNSCHEDULED_TIME: Duration = Duration::from_secs(15);
+/// The same once an autoscaler has taken it up, and for other trouble that tends to pass.
+const PASSING_TIME: Duration = Duration::from_mins(15);
+/// Events are read after this long, and ever more rarely.
+const FIRST_LOOK: Duration = Duration::from_secs(10);
+const PULL_FAILURES: [&str; 5] =
+    ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError"];
+/// What nodes and registries say when many pods start at once.
+const SIGNS_OF_LOAD: [&str; 6] = [
+    "QPS exceeded",
+    "toomanyrequests",
+    "Too Many Requests",
+    "context deadline exceeded",
+    "failed to sync",
+    "is reserved for",
+];
+
+pub(super) struct Waiting<'a> {
+    engine: &'a Kubernetes<'a>,
+    since: Instant,
+    /// The last time that something showed that a node may come.
+    hopeful: Instant,
+    next_look: Duration,
+    is_under_load: bool,
+    awaits_new_node: bool,
+}
+
+impl<'a> Waiting<'a> {
+    pub fn new(engine: &'a Kubernetes<'a>, since: Instant) -> Self {
+        let next_look = since.elapsed() + FIRST_LOOK;
+        Self {
+            engine,
+            since,
+            hopeful: Instant::now(),
+            next_look,
+            is_under_load: false,
+            awaits_new_node: false,
+        }
+    }
+
+    /// Fails if waiting longer is no use.
+    pub async fn judge(&mut self, pod: &Pod) -> Result<(), Stop> {
+        self.judge_containers(pod)?;
+        let unscheduled =
+            status::condition(pod, "PodScheduled").filter(|condition| condition.status == "False");
+        // A gate is lifted by the queue that set it.
+        let unscheduled =
+            unscheduled.filter(|condition| condition.reason.as_deref() != Some("SchedulingGated"));
+        if unscheduled.is_none() || self.engine.watch.makes_progress(Duration::ZERO) {
+            self.hopeful = Instant::now();
+        }
+        let is_busy = status::containers(pod).any(|container| status::has_started(pod, &container.name));
+        let is_queued_behind_own = unscheduled.is_some() && self.hopeful.elapsed() < FIRST_LOOK / 2;
+        if self.since.elapsed() > self.next_look && !is_busy && !is_queued_behind_own {
+            self.next_look = self.since.elapsed() * 2;
+            self.judge_events(pod).await?;
+        }
+
+        let why = unscheduled.map(|condition| {
+            text(&condition.message).split(" preemption:").next().unwrap_or_default().to_owned()
+        });
+        if let Some(why) = &why {
+            self.engine.cluster.notice_once("unscheduled", format!("a pod waits for a node: {why}"));
+        }
+        let patience = if self.awaits_new_node { PASSING_TIME } else { UNSCHEDULED_TIME };
+        match (self.engine.setup.task.timeout.max_queued_time, why) {
+            (Some(limit), why) if self.since.elapsed() > limit && !is_busy => {
+                Err(queued_too_long(limit, &why.unwrap_or_else(|| "its pod did not start".to_owned())).into())
+            }
+            (None, Some(why))
+                if self.hopeful.elapsed() > patience && !self.engine.watch.makes_progress(patience) =>
+            {
+                Err(Error::engine(format!("the pod cannot be scheduled: {why}"))
+                    .hint("ask for less in `resources`, or set `timeout.max_queued_time` to wait for room")
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn judge_containers(&mut self, pod: &Pod) -> Result<(), Stop> {
+        for container in status::containers(pod) {
+            let Some(waiting) = container.state.as_ref().and_then(|state| state.waiting.as_ref()) else {
+                continue;
+            };
+            let (reason, why) = (waiting.reason.as_deref().unwrap_or_default(), text(&waiting.message));
+            if matches!(reason, "" | "ContainerCreating" | "PodInitializing") {
+                continue;
+            }
+            // A back-off need not repeat its cause.
+            self.is_under_load = SIGNS_OF_LOAD.iter().any(|sign| why.contains(sign))
+                || (self.is_under_load && reason == "ImagePullBackOff");
+            if self.is_under_load && self.since.elapsed() < PASSING_TIME {
+                self.engine.cluster.notice_once("load", format!("a pod is slow to start: {why}"));
+            } else if PULL_FAILURES.contains(&reason) {
+                let hint = match container.name.as_str() {
+                    STAGE_IN | STAGE_OUT => "set STEVO_STAGING_IMAGE to an image that it can pull",
+                    _ => "check the name; a private registry needs `imagePullSecrets` in `pod_template`",
+                };
+                let message = format!("the cluster cannot pull the image `{}`: {why}", container.image);
+                return Err(Error::engine(message).hint(hint).into());
+            } else if reason == "CreateContainerConfigError" {
+                return Err(Error::request(format!("the pod cannot start: {why}")).into());
+            } else if matches!(reason, "CreateContainerError" | "RunContainerError") {
+                return Err(Stop::Ended(Exit::Crashed(format!("it could not start: {why}"))));
+            }
+        }
+        Ok(())
+    }
+
+    /// Only events tell of autoscalers, and of volumes that cannot be mounted.
+    async fn judge_events(&mut self, pod: &Pod) -> Result<()> {
+        let cluster = &self.engine.cluster;
+        let about_pod = ListParams::default().fields(&format!("involvedObject.name={}", pod.name_any()));
+        let events = cluster.api::<Event>();
+        let listed = cluster.call(|| events.list(&about_pod)).await;
+        for event in listed.map_err(|cause| cluster.failure("see why a pod waits", &cause))? {
+            let why = text(&event.message);
+            match event.reason.as_deref().unwrap_or_default() {
+                "TriggeredScaleUp" | "Nominated" => self.awaits_new_node = true,
+                "FailedMount" if why.ends_with("not found") || why.contains("non-existent") => {
+                    return Err(Error::request(format!("the pod cannot start: {why}")));
+                }
+                "FailedScheduling" => {}
+                reason if event.type_.as_deref() == Some("Warning") => {
+                    if self.since.elapsed() > PASSING_TIME {
+                        return Err(Error::engine(format!("the pod does not start: {why}")));
+                    }
+                    cluster.notice_once(reason, format!("a pod is slow to start: {why}"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn queued_too_long(limit: Duration, why: &str) -> Error {
+    let limit = crate::wording::duration(limit);
+    Error::task(format!("the task waited longer than its `max_queued_time` of {limit}: {why}"))
+}

@@ -1,0 +1,82 @@
+//! Inputs that are URIs. A plan holds a placeholder for each, and looks at none until it is run.
+
+use std::path::PathBuf;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::Plan;
+use crate::error::{Error, Result};
+use crate::event::Cancel;
+use crate::files::{Folder, Tree};
+use crate::remote::{self, Listing, Location};
+use crate::runtime::block_on;
+
+const LISTED_AT_ONCE: usize = 8;
+
+/// A File or Dir that is not on this machine.
+#[derive(Clone)]
+pub(crate) struct RemoteInput {
+    /// The input that it is, or is part of.
+    pub name: String,
+    pub uri: String,
+    /// Its place in the input folder.
+    pub path: PathBuf,
+    pub is_folder: bool,
+    /// Whether the task file gave it, and not the caller.
+    pub is_default: bool,
+}
+
+impl RemoteInput {
+    /// Refuses what stevo would not fetch, without looking.
+    pub fn check(&self) -> Result<()> {
+        let checked = if self.is_default {
+            Err(Error::request(format!("its default `{}` would be read with your credentials", self.uri))
+                .hint("a task file alone reads nothing else of the caller's: give the URI as an input"))
+        } else {
+            remote::split(&self.uri).map(drop)
+        };
+        checked.map_err(|error| self.blame(error))
+    }
+
+    pub fn blame(&self, error: Error) -> Error {
+        error.about(format_args!("input `{}`", self.name))
+    }
+
+    async fn list(&self) -> Result<Listing> {
+        let location = Location::parse(&self.uri)?;
+        if self.is_folder { Listing::of_folder(&location).await } else { Listing::of_file(&location).await }
+    }
+}
+
+impl Plan<'_> {
+    /// Each remote input with what it held when this was first called.
+    pub(crate) fn listed(&self, cancel: &Cancel) -> Result<Vec<(&RemoteInput, &Listing)>> {
+        if self.remote.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listings = match self.listings.get() {
+            Some(listings) => listings,
+            None => {
+                self.remote.iter().try_for_each(RemoteInput::check)?;
+                let listings = stream::iter(&self.remote)
+                    .map(async |input| input.list().await.map_err(|error| input.blame(error)))
+                    .buffered(LISTED_AT_ONCE);
+                let listings = block_on(cancel.guard(listings.try_collect()))?;
+                self.listings.get_or_init(|| listings)
+            }
+        };
+        Ok(self.remote.iter().zip(listings).collect())
+    }
+
+    /// The same call for a cache key: each placeholder holds the versions of its objects.
+    pub(crate) fn with_versions(&self, cancel: &Cancel) -> Result<Self> {
+        let entries = self.staged.iter().map(|(name, tree)| (name.into(), tree.clone())).collect();
+        let mut folder = Folder { entries, origin: None };
+        for (input, listing) in self.listed(cancel)? {
+            folder.insert_at(&input.path, Tree::from(listing.digest()));
+        }
+        let staged =
+            folder.entries.into_iter().map(|(name, tree)| (name.to_string_lossy().into_owned(), tree));
+        Ok(Self { staged: staged.collect(), ..self.clone() })
+    }
+}

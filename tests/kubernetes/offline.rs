@@ -1,0 +1,92 @@
+//! What needs no cluster.
+
+use serde_json::{Value as Json, json};
+
+use super::cluster::without_proxy;
+use crate::support::{Project, Ran};
+
+fn dry_run(rest: &str, args: &[&str]) -> Ran {
+    let project = Project::new();
+    project.shell_task("t.toml", "tool:1", "echo $HOME", rest);
+    let mut command =
+        project.stevo(&[&["run", "t.toml", "--engine", "kubernetes", "--dry-run"], args].concat());
+    Ran::of(
+        command
+            .env("KUBECONFIG", "none")
+            .env("STEVO_SECRET_DB_PASSWORD", "hunter2")
+            .env_remove("STEVO_STAGING_IMAGE"),
+    )
+}
+
+#[test]
+fn a_dry_run_gives_the_pod_with_secrets_as_references() {
+    let ran = dry_run(
+        r#"resources = { cpu = ["500m", 2], memory = "1Gi", gpu = 2, disk = "5Gi" }
+           secrets = [{ group = "db", key = "password" }]
+           platform = "linux/arm64"
+           reusable = true"#,
+        &["--namespace", "lab"],
+    );
+    let pod = &ran.exits(0, &["reusable does not apply"]).json()["manifest"];
+    let task = &pod["spec"]["containers"][0];
+    assert_eq!((&pod["kind"], &pod["metadata"]["namespace"]), (&json!("Pod"), &json!("lab")));
+    assert_eq!((&task["image"], &task["command"]), (&json!("tool:1"), &Json::Null));
+    assert_eq!(task["args"], json!(["sh", "-c", "echo $$HOME"]));
+    assert_eq!(
+        task["resources"],
+        json!({
+            "requests": { "cpu": "500m", "memory": "1Gi", "ephemeral-storage": "5Gi", "nvidia.com/gpu": "2" },
+            "limits": { "cpu": "2", "memory": "1Gi", "ephemeral-storage": "5Gi", "nvidia.com/gpu": "2" },
+        })
+    );
+    let reference = json!({ "name": "DB_PASSWORD", "valueFrom": { "secretKeyRef": { "name": "db", "key": "password" } } });
+    assert!(task["env"].as_array().unwrap().contains(&reference) && !ran.stdout.contains("hunter2"));
+    assert_eq!(
+        pod["spec"]["nodeSelector"],
+        json!({ "kubernetes.io/os": "linux", "kubernetes.io/arch": "arm64" })
+    );
+    assert!(pod["spec"]["initContainers"][0]["image"].as_str().unwrap().starts_with("busybox:"));
+}
+
+#[test]
+fn a_pod_that_uses_s3_gets_a_staging_image_with_curl() {
+    let pod = &dry_run("inputs = { f = \"File\" }", &["f=s3://data/f"]).json()["manifest"];
+    assert!(pod["spec"]["initContainers"][0]["image"].as_str().unwrap().contains("curl"));
+}
+
+#[test]
+fn what_a_pod_cannot_enforce_is_refused() {
+    let container = |keys| format!("pod_template.pod_spec.containers = [{{ name = \"primary\", {keys} }}]");
+    for (setting, words) in [
+        ("network = \"none\"".to_owned(), "NetworkPolicy"),
+        ("user = \"worker\"".to_owned(), "only by number"),
+        ("pod_template.pod_spec.restart_policy = \"Always\"".to_owned(), "`retries` decides"),
+        ("pod_template.pod_spec.volumes = \"many\"".to_owned(), "shape"),
+        (container("command = [\"other\"]"), "its image and its command"),
+        (container("resources = { limits = 1 }"), "shape"),
+    ] {
+        dry_run(&setting, &[]).fails(2, &["cannot be enforced on Kubernetes", words]);
+    }
+}
+
+#[test]
+fn a_cluster_that_is_not_there_is_named_and_never_waited_for() {
+    let project = Project::new();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    let kubeconfig = json!({
+        "current-context": "lab",
+        "contexts": [{ "name": "lab", "context": { "cluster": "lab" } }],
+        "clusters": [{ "name": "lab", "cluster": { "server": server } }],
+    });
+    project.shell_task("t.toml", "tool:1", "true", "").write("config", kubeconfig.to_string());
+    let stevo = |args: &[&str]| Ran::of(without_proxy(project.stevo(args).env("KUBECONFIG", "config")));
+
+    assert!(stevo(&["doctor"]).stdout.contains(&format!("context `lab` at {server}")));
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err(), "doctor contacted the cluster");
+    drop(listener);
+    stevo(&["run", "t.toml", "--engine", "kubernetes"]).fails(3, &["cannot reach the cluster", &server]);
+    stevo(&["run", "t.toml", "--engine", "kubernetes", "--context", "other"])
+        .fails(2, &["kubeconfig", "other"]);
+}

@@ -1,0 +1,76 @@
+//! An API server that is away or busy.
+
+use std::process::{Command, Stdio};
+
+use super::site::{Site, WAIT, column, read_until};
+use crate::support::{Ran, wait_for};
+
+#[test]
+fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
+    let site = need!(Site::whole_cluster());
+    let namespace = site.namespace();
+    site.script(
+        &format!(
+            "count=0; say() {{ count=$((count + 1)); echo $count; }}; \
+             if [ {{{{.inputs.waits}}}} = yes ]; then {}; else sleep 2; fi; say; echo $count >/var/outputs/lines",
+            WAIT.replace("do ", "do say; ")
+        ),
+        "inputs = { waits = 'str' }\noutputs = { lines = 'int' }",
+    );
+    let mut map = Ran::spawn(&mut site.map("waits\nno\nyes\nno\nno\nno\n", &["-j", "3"]));
+    // By now one row has ended, one is printing, and the others are at any stage.
+    wait_for("the fourth row's pod", || (namespace.count("create pods") > 4).then_some(()));
+    wait_for("the second row's log", || {
+        let log = site.run(&["logs", "last", "--row", "2"]);
+        (log.stdout + &log.stderr).contains("1\n2\n").then_some(())
+    });
+    namespace.cluster.order("stop-api");
+    read_until(&mut map, |line| line.contains("out of reach"));
+    namespace.cluster.order("start-api");
+    wait_for("the other rows", || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        (namespace.requests().iter().filter(|request| **request == ("delete pods".to_owned(), 200)).count()
+            >= 5)
+            .then_some(())
+    });
+    namespace.let_go(&namespace.running_tasks(1)[0]);
+
+    let lines = column(Ran::wait(map).ok(), "lines");
+    assert_eq!([0, 2, 3, 4].map(|row| &lines[row]), [1; 4]);
+    let log = site.run(&["logs", "last", "--row", "2"]);
+    let expected: String = (1..=lines[1].as_u64().unwrap()).map(|line| format!("{line}\n")).collect();
+    assert!((log.stdout.clone() + &log.stderr).ends_with(&expected), "{log}");
+    let made = namespace.requests().into_iter().filter(|request| *request == ("create pods".to_owned(), 201));
+    assert!(made.count() <= 1 + 5);
+    assert_eq!(namespace.leftovers(), "");
+}
+
+#[test]
+fn a_server_that_answers_429_is_asked_slowly_until_it_relents() {
+    let site = need!(Site::kubernetes());
+    let namespace = site.namespace();
+    // This user gets one request at a time, and no queue.
+    namespace.apply(
+        "apiVersion: flowcontrol.apiserver.k8s.io/v1\nkind: PriorityLevelConfiguration\nmetadata: { name: none }\n\
+         spec: { type: Limited, limited: { nominalConcurrencyShares: 0, borrowingLimitPercent: 0, limitResponse: { type: Reject } } }\n\
+         ---\napiVersion: flowcontrol.apiserver.k8s.io/v1\nkind: FlowSchema\nmetadata: { name: throttled }\n\
+         spec: { priorityLevelConfiguration: { name: none }, matchingPrecedence: 500, rules: [{\n\
+           subjects: [{ kind: User, user: { name: throttled } }],\n\
+           resourceRules: [{ verbs: [create], apiGroups: [''], resources: [pods], namespaces: ['*'] }] }] }",
+    );
+    let as_throttled = |mut command: Command| {
+        Ran::spawn(command.env("KUBECONFIG", namespace.cluster.kubeconfig("throttled")).stdin(Stdio::piped()))
+    };
+    // A request whose body does not come keeps that one place.
+    let path = format!("/api/v1/namespaces/{}/pods", namespace.name);
+    let slow = as_throttled(namespace.command(&["create", "--raw", &path, "-f", "-"]));
+    wait_for("the slow request", || (namespace.count("create pods") > 0).then_some(()));
+
+    site.script("cp /var/inputs/n /var/outputs", "inputs = { n = 'int' }\noutputs = { n = 'int' }");
+    let mut map = as_throttled(site.map("n\n1\n2\n3\n", &[]));
+    read_until(&mut map, |line| line.contains("asks for fewer requests"));
+    Ran::wait(slow);
+    assert_eq!(column(Ran::wait(map).ok(), "n"), [1, 2, 3]);
+    let refused = namespace.requests().iter().filter(|(_, status)| *status == 429).count();
+    assert!((2..20).contains(&refused), "{refused} requests were refused");
+}
