@@ -85,6 +85,9 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Print the JSON Schema of task files, with which editors check and complete them
+    #[command(after_help = "Example:\n  stevo schema > stevo.schema.json")]
+    Schema,
 }
 
 /// What every command works with.
@@ -156,6 +159,7 @@ impl Command {
                 clap_complete::generate(shell, &mut Cli::command(), "stevo", &mut script);
                 output::bytes(&script)
             }
+            Self::Schema => output::bytes(include_bytes!("../task/schema.json")),
         }
     }
 }

@@ -1,0 +1,3 @@
+# A validator for the JSON Schema of task files.
+# shellcheck shell=bash
+python_environment schema jsonschema
