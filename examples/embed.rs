@@ -4,7 +4,9 @@ use stevo::{Config, ErrorKind, Event, Observer, RunOptions, Runner, Task, Value}
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [task, text, words @ ..] = &arguments[..] else { return Err("usage: embed TASK TEXT WORD…".into()) };
+    let [task, text, words @ ..] = &arguments[..] else {
+        return Err("usage: embed TASK TEXT WORD…".into());
+    };
 
     // One runner serves any number of calls, from any number of threads.
     let runner = Runner::new(Task::load(task)?, &Config::from_env()?)?;

@@ -4,6 +4,7 @@
 mod support;
 
 mod docker;
+mod docs;
 mod flyte;
 mod kubernetes;
 mod limits;

@@ -8,18 +8,17 @@ mod sdk;
 
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value as Json, json};
 
-use crate::support::{Need, Project, Ran, repo};
+use crate::support::{Need, Project, Ran, page, repo};
 
 const SCOPE: &str = "task: {org: acme, project: demo, domain: development}";
 
 fn python() -> Need<PathBuf> {
-    let python = std::env::var_os("STEVO_TEST_TOOLS").map(|tools| Path::new(&tools).join("flyte/bin/python"));
-    python.filter(|python| python.exists()).ok_or_else(|| "Flyte's SDK is not installed".to_owned())
+    crate::support::python("flyte")
 }
 
 fn fixture(name: &str) -> Json {
@@ -131,4 +130,14 @@ fn registered(name: &str, version: &str, mut template: Json) -> Json {
 fn variables(types: Json) -> Json {
     let entry = |(name, ty)| json!({"key": name, "value": {"type": ty}});
     json!({"variables": Json::from_iter(types.as_object().unwrap().iter().map(entry))})
+}
+
+#[test]
+fn the_page_on_flyte_does_what_it_says() {
+    let flyte = need!(Deployment::start(json!({})));
+    page::follow("docs/flyte.md", &flyte, &[], |command| {
+        let mut shell = isolated(&flyte, flyte.shell(command));
+        shell.env("FLYTECTL_CONFIG", flyte.path("flyte.yaml"));
+        shell
+    });
 }

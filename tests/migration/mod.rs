@@ -1,12 +1,11 @@
 //! The same definitions through flyte-sdk and stevo. Only the differences that the docs list may show.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::support::{Need, Project, Ran, image, repo};
+use crate::support::{Project, Ran, image, python, repo};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,12 +22,6 @@ struct Case {
     differs: Option<(String, Json)>,
 }
 
-fn python() -> Need<PathBuf> {
-    let python =
-        std::env::var_os("STEVO_TEST_TOOLS").map(|tools| PathBuf::from(tools).join("flyte/bin/python"));
-    python.filter(|python| python.exists()).ok_or_else(|| "flyte-sdk is not installed".to_owned())
-}
-
 fn listed_differences() -> BTreeSet<String> {
     let page = std::fs::read_to_string(repo("docs/from-flyte.md")).unwrap();
     let section =
@@ -39,7 +32,7 @@ fn listed_differences() -> BTreeSet<String> {
 
 #[test]
 fn stevo_differs_from_flyte_sdk_only_as_listed() {
-    let (image, python) = (need!(image::busybox()), need!(python()));
+    let (image, python) = (need!(image::busybox()), need!(python("flyte")));
     let mut file: std::collections::HashMap<String, Vec<Case>> =
         toml::from_str(include_str!("cases.toml")).unwrap();
     let cases = file.remove("case").unwrap();

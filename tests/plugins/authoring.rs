@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::json;
 
 use super::RUN;
-use crate::support::{Need, Project, Ran, program, repo, stdout_of};
+use crate::support::{Need, Project, Ran, page, program, repo, stdout_of};
 
 /// Scaffolds share one target folder, so that their dependencies are built once, and take turns in it.
 fn compiler() -> Need<MutexGuard<'static, ()>> {
@@ -20,8 +20,14 @@ fn compiler() -> Need<MutexGuard<'static, ()>> {
     }
 }
 
+fn in_shell(project: &Project, script: &str) -> Command {
+    let mut shell = project.shell(script);
+    shell.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/scaffolds"));
+    shell
+}
+
 fn shell(project: &Project, script: &str) -> Ran {
-    Ran::of(project.shell(script).env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/scaffolds")))
+    Ran::of(&mut in_shell(project, script))
 }
 
 /// Makes, tests, builds and installs a scaffold inside someone's cargo workspace.
@@ -91,33 +97,11 @@ fn build_names_what_it_lacks() {
     ran.fails(2, &["cannot run `rustc`", "rustup target add wasm32-unknown-unknown"]);
 }
 
-/// A `console` block is commands with what they print, and a block whose fence names a file is that file.
 #[test]
 fn the_tutorial_does_what_it_says() {
     let _turn = need!(compiler());
     let project = Project::new();
-    let tutorial = String::from_utf8(super::read("docs/plugins.md")).unwrap();
-    let mut commands = 0;
-    for block in tutorial.split("```").skip(1).step_by(2) {
-        let (fence, body) = block.split_once('\n').unwrap();
-        if let Some((_, file)) = fence.split_once(" file=") {
-            project.write(file, body);
-            continue;
-        }
-        assert_eq!(fence, "console");
-        for step in format!("\n{body}").split("\n$ ").skip(1) {
-            let (command, printed) = step.split_once('\n').unwrap_or((step, ""));
-            let ran = shell(&project, command);
-            if printed.starts_with("error") {
-                let lines: Vec<_> = printed.lines().collect();
-                ran.fails(1, &lines);
-            } else {
-                assert!(ran.ok().stdout.trim() == printed.trim() || printed.is_empty(), "{command}\n{ran}");
-            }
-            commands += 1;
-        }
-    }
-    assert!(commands >= 8);
+    page::follow("docs/plugins.md", &project, &[], |command| in_shell(&project, command));
 }
 
 /// A debug build takes over a minute to compile it, once for each target folder.
@@ -130,6 +114,10 @@ fn a_plugin_in_python_is_built_and_run() {
     );
     let plugin = stdout_of(&mut Command::new(repo("examples/plugins/python-ini/build")));
     let project = Project::new();
+    // The build finds the WIT, and keeps its tools, in the checkout.
+    let build = format!("{}/python-ini/build", repo("examples/plugins").display());
+    let stand_ins = [("examples/plugins/python-ini/build", &*build)];
+    page::follow("docs/plugin-reference.md", &project, &stand_ins, |command| project.shell(command));
     project.write("good.ini", "[db]\nHost = é\n").write("bad.ini", "no section").wasi_task(
         "task.toml",
         "copy /var/inputs/x /var/outputs/o",

@@ -7,7 +7,7 @@ use base64::prelude::*;
 use serde_json::{Map, Value as Json, json};
 
 use super::read;
-use crate::support::{Need, Project, stdout_of};
+use crate::support::{Project, stdout_of};
 
 /// The fixture also has these, whose types a task file cannot declare.
 const UNDECLARABLE: [&str; 2] = ["int_keys", "point"];
@@ -88,18 +88,13 @@ fn the_input_folder_equals_a_clusters() {
     });
 }
 
-fn python_with_flyteidl2() -> Need<String> {
-    let python = std::env::var("STEVO_TEST_TOOLS").map(|tools| tools + "/flyteidl2/bin/python");
-    python.ok().filter(|path| Path::new(path).exists()).ok_or_else(|| "flyteidl2 is not installed".to_owned())
-}
-
 #[test]
 fn flytes_own_classes_read_the_same_literals_from_inputs_pb() {
     const TO_JSON: &str = "import sys
 from flyteidl2.core.literals_pb2 import LiteralMap
 from google.protobuf.json_format import MessageToJson
 print(MessageToJson(LiteralMap.FromString(open(sys.argv[1], 'rb').read())))";
-    let python = need!(python_with_flyteidl2());
+    let python = need!(crate::support::python("flyte"));
     for_each_case(|files, copy| {
         let parsed = stdout_of(Command::new(&python).args(["-c", TO_JSON]).arg(copy.join("inputs.pb")));
         let mut expected = files["inputs.pb"]["literalMap"]["literals"].as_object().unwrap().clone();

@@ -21,6 +21,15 @@ pub fn busybox() -> Need<String> {
     IMAGE.clone()
 }
 
+/// Python, samtools and SQLite, from Debian's packages.
+pub fn debian() -> Need<String> {
+    static IMAGE: LazyLock<Need<String>> = LazyLock::new(|| {
+        program("apt-get")?;
+        made_by("tests/make-debian-image", &["python3-minimal", "libpython3-stdlib", "samtools", "sqlite3"])
+    });
+    IMAGE.clone()
+}
+
 /// [`busybox`] with more Dockerfile lines, such as `USER worker`. `name` must be unique to them.
 pub fn derived(name: &str, lines: &str) -> Need<String> {
     let (base, tag) = (busybox()?, format!("stevo-test/{name}"));

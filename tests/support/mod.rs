@@ -1,6 +1,7 @@
 //! What all tests share.
 
 pub mod image;
+pub mod page;
 mod project;
 mod ran;
 
@@ -45,6 +46,14 @@ pub fn program(name: &str) -> Need<PathBuf> {
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
     found.ok_or_else(|| format!("no `{name}` is installed"))
+}
+
+/// The interpreter of a Python environment that `tests/run` has made.
+pub fn python(environment: &str) -> Need<PathBuf> {
+    let tools = std::env::var_os("STEVO_TEST_TOOLS").map(PathBuf::from);
+    let python =
+        tools.map(|tools| tools.join(environment).join("bin/python")).filter(|python| python.exists());
+    python.ok_or_else(|| format!("the Python environment `{environment}` is not installed"))
 }
 
 /// The stdout of a command that must succeed.

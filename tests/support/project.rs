@@ -75,6 +75,16 @@ impl Project {
         command
     }
 
+    /// `sh`, with the `stevo` that is being tested first on its PATH.
+    pub fn shell(&self, script: &str) -> Command {
+        let folder = Path::new(env!("CARGO_BIN_EXE_stevo")).parent().unwrap();
+        let mut shell = self.command("sh");
+        shell
+            .args(["-ec", script])
+            .env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+        shell
+    }
+
     pub fn run(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.stevo(args))
     }

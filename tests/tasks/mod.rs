@@ -9,9 +9,6 @@ mod outputs;
 mod quoting;
 mod wasi;
 
-use std::path::Path;
-use std::process::Command;
-
 use serde_json::Value as Json;
 
 use crate::support::Project;
@@ -22,22 +19,6 @@ impl Project {
     pub fn toolbox(&self, steps: &[&[&str]], rest: &str) -> &Self {
         let arguments = serde_json::json!(steps.join(&";"));
         self.wasi_task("task.toml", "", &format!("arguments = {arguments}\n{rest}"))
-    }
-
-    /// `sh`, with the `stevo` that is being tested first on its PATH.
-    pub fn shell(&self, script: &str) -> Command {
-        let stevo = self.stevo(&[]);
-        let folder = Path::new(stevo.get_program()).parent().unwrap();
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", script]).current_dir(self.path(""));
-        shell.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
-        for (name, value) in stevo.get_envs() {
-            match value {
-                Some(value) => shell.env(name, value),
-                None => shell.env_remove(name),
-            };
-        }
-        shell
     }
 
     /// What `--dry-run` prints for `task.toml`.

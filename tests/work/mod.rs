@@ -1,22 +1,10 @@
 //! The examples of real work, in images made from Debian's packages.
 
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 
 use serde_json::{Value as Json, json};
 
-use crate::support::{Need, Project, Ran, image, program, repo};
-
-fn debian() -> Need<String> {
-    static IMAGE: LazyLock<Need<String>> = LazyLock::new(|| {
-        program("apt-get")?;
-        image::made_by(
-            "tests/make-debian-image",
-            &["python3-minimal", "libpython3-stdlib", "samtools", "sqlite3"],
-        )
-    });
-    IMAGE.clone()
-}
+use crate::support::{Project, Ran, image, repo};
 
 /// `stevo`, in an example's own folder.
 fn stevo(project: &Project, example: &str, image: &str, args: &[&str]) -> Command {
@@ -27,7 +15,7 @@ fn stevo(project: &Project, example: &str, image: &str, args: &[&str]) -> Comman
 
 #[test]
 fn a_samtools_pipeline_goes_from_a_sheet_to_records() {
-    let (image, project) = (need!(debian()), Project::new());
+    let (image, project) = (need!(image::debian()), Project::new());
     let mut sort = Ran::spawn(&mut stevo(&project, "samtools", &image, &["map", "sort.toml", "samples.csv"]));
     let mut stats = stevo(&project, "samtools", &image, &["map", "stats.toml", "-", "region=chr1:1-100"]);
     let ran = Ran::of(stats.stdin(Stdio::from(sort.stdout.take().unwrap())));
@@ -44,7 +32,7 @@ fn a_samtools_pipeline_goes_from_a_sheet_to_records() {
 
 #[test]
 fn a_python_script_gives_typed_results() {
-    let (image, project) = (need!(debian()), Project::new());
+    let (image, project) = (need!(image::debian()), Project::new());
     let args = [
         "run",
         "summarise.toml",
@@ -68,7 +56,7 @@ fn a_python_script_gives_typed_results() {
 
 #[test]
 fn an_sqlite_query_gives_a_table() {
-    let (image, project) = (need!(debian()), Project::new());
+    let (image, project) = (need!(image::debian()), Project::new());
     let totals = |customer| {
         let args = ["run", "totals.toml", "orders=orders.csv", customer];
         Ran::of(&mut stevo(&project, "sqlite", &image, &args)).json()["totals"].take()

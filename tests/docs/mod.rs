@@ -1,0 +1,110 @@
+//! The manual, `--help` and the schema stay true. The pages that need a compiler, a Flyte server or
+//! a cluster are followed beside the other tests that do.
+
+mod schema;
+
+use std::path::PathBuf;
+
+use crate::support::{Project, image, page, repo};
+
+/// Every page that shows a command.
+const FOLLOWED: [&str; 11] = [
+    "README.md",
+    "cache.md",
+    "flyte.md",
+    "kubernetes.md",
+    "map.md",
+    "plugin-reference.md",
+    "plugins.md",
+    "running.md",
+    "s3.md",
+    "task-file.md",
+    "types.md",
+];
+
+fn pages() -> impl Iterator<Item = (PathBuf, String)> {
+    let docs = repo("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages
+        .chain(["README.md", "ARCHITECTURE.md"].map(repo))
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+}
+
+fn follow(name: &str, stand_ins: &[(&str, &str)]) {
+    let project = Project::new();
+    page::follow(name, &project, stand_ins, |command| project.shell(command));
+}
+
+#[test]
+fn the_pages_that_need_no_engine_do_what_they_say() {
+    for name in ["docs/cache.md", "docs/task-file.md", "docs/types.md"] {
+        follow(name, &[]);
+    }
+}
+
+#[test]
+fn the_pages_that_need_docker_do_what_they_say() {
+    let (busybox, debian) = (need!(image::busybox()), format!("{:?}", need!(image::debian())));
+    let stand_ins = [
+        ("alpine:3", &*busybox),
+        ("{ dockerfile = \"Dockerfile\" }", &debian),
+        ("cargo run --release --", "stevo"),
+    ];
+    for name in ["README.md", "docs/map.md", "docs/running.md"] {
+        follow(name, &stand_ins);
+    }
+}
+
+#[test]
+fn every_stevo_command_in_the_docs_is_in_a_block_that_a_test_follows() {
+    for (path, text) in pages() {
+        let is_followed = FOLLOWED.iter().any(|name| path.ends_with(name));
+        for (fence, body) in page::blocks(&text) {
+            let shows_command = fence == "console" || body.lines().any(|line| line.starts_with("stevo "));
+            assert!(!shows_command || (is_followed && fence == "console"), "{}:\n{body}", path.display());
+        }
+    }
+}
+
+#[test]
+fn every_link_in_the_docs_leads_somewhere() {
+    let link = regex::Regex::new(r"\]\(([^)#:]+)[#)]").unwrap();
+    for (path, text) in pages() {
+        for (_, [target]) in link.captures_iter(&text).map(|found| found.extract()) {
+            assert!(path.with_file_name(target).exists(), "{} links to {target}", path.display());
+        }
+    }
+}
+
+#[test]
+fn every_command_has_help_with_an_example() {
+    let project = Project::new();
+    let mut pending = vec![Vec::<String>::new()];
+    let mut seen = 0;
+    while let Some(command) = pending.pop() {
+        let help = project.run(&command.iter().map(String::as_str).chain(["--help"]).collect::<Vec<_>>());
+        let (_, examples) = help.ok().stdout.split_once("\nExample").unwrap_or_else(|| panic!("{help}"));
+        assert!(examples.contains(&format!("stevo {}", command.join(" "))), "{help}");
+        let listed = help.stdout.split_once("\nCommands:\n").map_or("", |(_, rest)| rest);
+        let names =
+            listed.lines().map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help");
+        pending.extend(names.map(|name| [&command[..], &[name.to_owned()]].concat()));
+        seen += 1;
+    }
+    assert!(seen > 20, "{seen}");
+}
+
+#[test]
+fn bash_completes_commands_and_options() {
+    let project = Project::new();
+    project.write("completions", &project.run(&["completions", "bash"]).ok().stdout);
+    let complete = r#"source ./completions; COMP_WORDS=(stevo "$@"); COMP_CWORD=$#
+                      _stevo stevo "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#;
+    for (typed, completed) in [(&["doc"][..], "doctor\n"), (&["map", "--res"], "--resume\n")] {
+        let mut bash = project.command("bash");
+        assert_eq!(
+            crate::support::Ran::of(bash.args(["-c", complete, "bash"]).args(typed)).ok().stdout,
+            completed
+        );
+    }
+}
