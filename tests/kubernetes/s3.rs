@@ -4,11 +4,12 @@ use serde_json::json;
 
 use super::cluster::BUSYBOX;
 use super::minio::{KEY, SECRET, without_aws};
-use super::site::{Site, TASK, WAIT, numbered, on_engines};
+use super::site::{Site, TASK, WAIT, column, numbered, on_engines};
 use crate::support::{Project, Ran};
 
 on_engines!(all: docker kubernetes wasi => [
     files_and_folders_come_from_a_bucket_and_go_to_one,
+    a_map_resumes_only_rows_whose_objects_are_unchanged,
 ]);
 on_engines!(containers: docker kubernetes => [a_link_to_a_large_file_gives_its_content_wherever_that_is]);
 
@@ -52,6 +53,23 @@ fn files_and_folders_come_from_a_bucket_and_go_to_one(site: Site) {
     assert_eq!(bucket.get("out/tree/leaf"), "odd");
     assert!(bucket.keys().contains(&"out/tree/empty/.stevo-empty".to_owned()));
     site.call(&args).fails(2, &[&bucket.uri("out/big"), "already exists", "--force"]);
+}
+
+fn a_map_resumes_only_rows_whose_objects_are_unchanged(site: Site) {
+    let site = need!(site.with_bucket());
+    let bucket = site.bucket();
+    copier(&site, COPY);
+    bucket.put("a", "1").put("b", "2").put("c", "3");
+    let sheet = format!("f\n{}\n{}\n{}\n", bucket.uri("a"), bucket.uri("b"), bucket.uri("c"));
+    let map =
+        |flags: &[&str]| Ran::of(&mut site.map(&sheet, &[&["--out", &bucket.uri("out/")], flags].concat()));
+    assert_eq!(column(map(&[]).ok(), "f"), ["out/1/f", "out/2/f", "out/3/f"].map(|key| bucket.uri(key)));
+    map(&[]).fails(2, &["already exists", "--resume"]);
+
+    bucket.put("b", "5").put("out/3/f", "6");
+    map(&["--resume"]).fails(2, &[&bucket.uri("out/3/f"), "already exists"]);
+    map(&["--resume", "--force"]).exits(0, &["1 reused"]);
+    assert_eq!(["out/1/f", "out/2/f", "out/3/f"].map(|key| bucket.get(key)), ["1", "5", "3"]);
 }
 
 fn a_link_to_a_large_file_gives_its_content_wherever_that_is(site: Site) {

@@ -9,6 +9,7 @@ use super::bind::{Binder, Bound};
 use super::journal::Earlier;
 use super::sheet::Rows;
 use crate::error::{Error, ErrorKind, Result};
+use crate::remote::uri_in;
 use crate::run::first_clash;
 use crate::{Plan, Runner};
 
@@ -30,7 +31,11 @@ pub(super) fn check(
     each: &mut dyn FnMut(u64, &Plan) -> Result<()>,
 ) -> Result<Checked> {
     let (task, cancel) = (runner.task(), &options.run.cancel);
-    let out = options.run.out.as_deref().filter(|out| !options.run.force && out.exists());
+    let out = options
+        .run
+        .out
+        .as_deref()
+        .filter(|out| !options.run.force && (out.exists() || uri_in(out).is_some()));
     let check_folder = |out: &Path, number: u64| {
         let folder = out.join(number.to_string());
         let clash = first_clash(task, &folder).filter(|_| !earlier.made(task, number, &folder));

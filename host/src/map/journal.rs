@@ -12,8 +12,9 @@ use stevo_plugin::value::Map;
 
 use super::Row;
 use crate::error::{OnPath, Result};
-use crate::files::{Digest, Folder, Tree, read_json, write_json};
-use crate::run::{Call, Results, Session, as_json, fingerprint};
+use crate::files::{Digest, Folder, read_json, write_json};
+use crate::remote::uri_in;
+use crate::run::{Call, Results, Session, as_json, results_in};
 use crate::runtime::lock;
 use crate::store::AttemptRecord;
 use crate::value::move_paths;
@@ -80,12 +81,9 @@ impl Lineage {
     pub fn find(store: &Store, task: &Task, sheet: Option<&Path>, out: Option<&Path>) -> Self {
         let real = |path: Option<&Path>| {
             path.map(|path| {
-                std::path::absolute(path)
-                    .unwrap_or_default()
-                    .components()
-                    .collect::<PathBuf>()
-                    .to_string_lossy()
-                    .into_owned()
+                let whole =
+                    if uri_in(path).is_some() { Ok(path.to_owned()) } else { std::path::absolute(path) };
+                whole.unwrap_or_default().components().collect::<PathBuf>().to_string_lossy().into_owned()
             })
         };
         // With `--out`, the folder says which map is meant, and the sheet may be a corrected copy.
@@ -156,7 +154,7 @@ impl Earlier {
     pub fn made(&self, task: &Task, row: u64, folder: &Path) -> bool {
         !self.folders.is_empty()
             && results_in(task, folder)
-                .is_some_and(|files| self.folders.contains(&(row, fingerprint(&files.into()))))
+                .is_some_and(|(_, fingerprint)| self.folders.contains(&(row, fingerprint)))
     }
 
     /// An earlier result for this key, whose files are as they were left. Each is given once: equal
@@ -180,22 +178,10 @@ impl Earlier {
         let Some((folder, expected)) = &receipt.files else {
             return Some((Results::restore(task, outputs, Folder::default()), receipt));
         };
-        let files =
-            results_in(task, folder).filter(|files| fingerprint(&files.clone().into()) == *expected)?;
+        let (files, _) = results_in(task, folder).filter(|(_, fingerprint)| fingerprint == expected)?;
         let mut results = Results::restore(task, outputs, files);
         let relative = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
         results.values.values_mut().for_each(|value| move_paths(value, &relative));
         Some((results, receipt))
     }
-}
-
-/// The task's File and Dir results in `folder`, without whatever else the caller has put there.
-fn results_in(task: &Task, folder: &Path) -> Option<Folder> {
-    let mut files = Folder::default();
-    for (name, _) in
-        task.outputs.iter().filter(|(name, output)| output.ty.holds_paths() && folder.join(name).exists())
-    {
-        files.insert(name, Tree::scan(&folder.join(name)).ok()?);
-    }
-    Some(files)
 }

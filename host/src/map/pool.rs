@@ -30,7 +30,12 @@ pub(super) fn parallelism(session: &Session, jobs: Option<usize>) -> usize {
     let by_memory =
         memory.zip(task.resources.memory.as_ref()).map(|(all, each)| (all / each.request.whole()) as usize);
     // Docker gives every container the same GPUs.
-    let by_gpu = task.resources.gpu.as_ref().map(|_| 1);
+    let by_gpu = task
+        .resources
+        .gpu
+        .as_ref()
+        .filter(|_| !session.options.engine_for(session.runner).is_cluster())
+        .map(|_| 1);
     by_cpu
         .map_or(busy, |rows| rows.min(busy * 4))
         .min(by_memory.into_iter().chain(by_gpu).min().unwrap_or(usize::MAX))

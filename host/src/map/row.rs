@@ -11,7 +11,7 @@ use super::sheet::SheetRow;
 use crate::Plan;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Folder, Tree};
-use crate::run::{Call, Delivery, Lane, Results, Session, fingerprint, first_clash};
+use crate::run::{Call, Delivery, Lane, Results, Session, first_clash};
 use crate::store::Status;
 
 /// How one row of a sheet ended. It serializes as a line of `stevo map`'s output.
@@ -93,8 +93,8 @@ impl RowRunner<'_> {
             let origin = || format!("{}/{number}", session.id());
             let mut receipt =
                 earlier.unwrap_or_else(|| Receipt { key: key.clone(), origin: origin(), files: None });
-            if let Some(draft) = &delivery.draft {
-                receipt.files = Some((delivery.target.clone(), fingerprint(&Tree::scan(draft)?)));
+            if let Some(fingerprint) = delivery.fingerprint()? {
+                receipt.files = Some((delivery.target.clone(), fingerprint));
             }
             self.journal.add(session, row, call, Some(&receipt))
         };

@@ -79,7 +79,6 @@ fn objects_at(task: &Task, uri: &str) -> Result<Vec<Object>> {
 
 /// The task's File and Dir results in `folder`, without whatever else the caller has put there, and
 /// their [fingerprint](Delivery::fingerprint). Those in a bucket stay there, and are not in the tree.
-#[expect(dead_code)]
 pub(crate) fn results_in(task: &Task, folder: &Path) -> Option<(Folder, Digest)> {
     let mut files = Folder::default();
     if let Some(uri) = uri_in(folder) {
@@ -159,7 +158,6 @@ impl Delivery {
     }
 
     /// What [`results_in`] will give for its target while the files are untouched, if it brings any.
-    #[expect(dead_code)]
     pub fn fingerprint(&self) -> Result<Option<Digest>> {
         match &self.draft {
             Some(draft) => Ok(Some(fingerprint(&Tree::scan(draft)?))),

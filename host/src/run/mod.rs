@@ -16,7 +16,7 @@ mod view;
 use std::path::PathBuf;
 
 pub(crate) use collect::Results;
-pub(crate) use deliver::{Delivery, check_out_folder, fingerprint, first_clash};
+pub(crate) use deliver::{Delivery, check_out_folder, fingerprint, first_clash, results_in};
 pub(crate) use lane::{Call, Lane};
 pub use orphans::clean_up_orphans;
 pub use preview::Preview;
