@@ -4,7 +4,7 @@
 //! Inside a string that this reader is sure of, a value may hold whatever cannot end the string.
 //! Anywhere else it must be one number or word.
 
-use super::values::{Unit, Values, is_plain};
+use super::values::{Unit, Values, inert_string, is_plain};
 
 pub(super) struct Dialect {
     name: &'static str,
@@ -54,11 +54,12 @@ pub(super) const SQL: Dialect =
 
 /// In code that holds one of these, a string may itself be run.
 const RUNS_STRINGS: [&str; 10] =
-    ["system", "exec", "eval", "popen", "subprocess", "spawn", "getline", "parse(", "`", "| \""];
+    ["system", "exec", "eval", "popen", "subprocess", "spawn", "getline", "`", "| \"", "|\""];
 
 pub(super) fn scan(code: &[Unit], values: &mut Values, dialect: &'static Dialect) {
     let text = authors_text(code);
-    let runs_strings = RUNS_STRINGS.iter().any(|word| text.contains(word)) || text.contains("|\"");
+    let mut lines = text.lines().filter(|line| !line.trim_start().starts_with(dialect.comment));
+    let runs_strings = lines.any(|line| RUNS_STRINGS.iter().any(|word| line.contains(word)));
     let mut reader = Reader { code, at: 0, values, dialect, runs_strings };
     reader.statements();
     let unsure = &code[reader.at.min(code.len())..];
@@ -194,7 +195,7 @@ impl Reader<'_> {
         matches!(self.code[self.at], Unit::Value(index) if self.values.text(index).contains('['))
     }
 
-    /// Passes a string, unless a quote stands in code within it.
+    /// Passes a string, unless a quote in code within it could hide its end.
     fn string(&mut self, quote: char) -> bool {
         let is_python = self.dialect.name == PYTHON.name;
         let prefix = authors_text(&self.code[self.at.saturating_sub(2)..self.at]).to_lowercase();
@@ -216,7 +217,12 @@ impl Reader<'_> {
                 variable.pass(c);
             }
             match self.char_at(self.at) {
-                Some('"' | '\'' | '`') if braces > 0 => return false,
+                Some(inner @ ('"' | '\'' | '`')) if braces > 0 => {
+                    match inert_string(&self.code[self.at + 1..], inner).filter(|_| inner != quote) {
+                        Some(length) => self.at += length,
+                        None => return false,
+                    }
+                }
                 Some(_) if self.is_next(&delimiter) => break,
                 // SQL dialects differ on backslashes, and in jq `\(` starts code.
                 Some('\\') if self.dialect.name == SQL.name || self.is_next("\\(") => return false,

@@ -105,6 +105,10 @@ const WRAPPERS: [&str; 12] = [
     "xargs",
 ];
 
+/// Programs that never do, so that to them `R` or `bash` is only a word.
+const RUN_NOTHING: [&str; 14] =
+    ["cat", "cd", "cp", "echo", "grep", "hash", "ln", "ls", "mkdir", "mv", "printf", "tee", "type", "which"];
+
 /// `/usr/bin/python3.11` is `python`.
 fn base_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
@@ -116,8 +120,11 @@ fn base_name(word: &str) -> &str {
 /// Every word may be a program, since any may stand behind `env`, `timeout` or an entrypoint.
 pub(super) fn inspect(words: &[Word], values: &mut Values, caller: Caller) -> Option<Language> {
     let texts: Vec<String> = words.iter().map(|word| values.read(word)).collect();
-    if texts.first().is_some_and(|first| matches!(base_name(first), "echo" | "printf")) {
-        return None;
+    match &texts[..] {
+        [name, ..] if RUN_NOTHING.contains(&base_name(name)) => return None,
+        [name, option, ..] if name == "command" && option == "-v" => return None,
+        [_, option] if option == "--version" => return None,
+        _ => {}
     }
     let mut from_stdin = None;
     let mut at = 0;

@@ -182,18 +182,19 @@ impl Scanner<'_> {
     fn here_documents(&mut self) {
         for HereDocument { delimiter, expands, strips_tabs, language } in take(&mut self.documents) {
             let start = self.at;
-            let mut end = start;
+            let (mut end, mut is_joined) = (start, false);
             while self.at < self.units.len() {
                 let line = self.line();
                 self.eat("\n");
                 let ends =
                     |text: &str| if strips_tabs { text.trim_start_matches('\t') } else { text } == delimiter;
                 let text = self.values.read(line);
+                // Shells differ on whether a line that a backslash joins to the last can end the body.
+                self.lost |= is_joined && delimiter.ends_with(text.trim_start_matches('\t'));
+                is_joined = expands && line.last() == Some(&Unit::Char('\\'));
                 if ends(&text) && line.iter().all(|unit| matches!(unit, Unit::Char(_))) {
                     break;
                 }
-                // A line that ends in a backslash joins the next, which may then be no delimiter.
-                self.lost |= expands && line.last() == Some(&Unit::Char('\\'));
                 let could_end =
                     text.split('\n').any(|part| ends(part) || (expands && delimiter.ends_with(part)));
                 self.values.require_all(line, "a here-document", |value| {

@@ -56,6 +56,34 @@ fn a_value_is_quoted_for_its_spot() {
 }
 
 #[test]
+fn common_lines_of_a_script_put_no_later_value_in_doubt() {
+    for line in [
+        "n=$(( $(wc -l < \"$f\") / 4 ))",
+        "(( $(grep -c '^)' f) > ${least[\"a\"]} ))",
+        "echo \"${a:-'not set'}\"",
+        "cat <<E\nalign \\\n  --fast\nE",
+    ] {
+        let rendered = script(&format!("{line}\necho §"), "a b");
+        assert_eq!(rendered, Some(format!("{line}\necho 'a b'")));
+    }
+    for line in ["# Uses the file system, not `eval`.", "urlparse(a)", "print(f\"{row['read count']:>5}\")"] {
+        let code = format!("{line}\nprint(\"§\")");
+        assert!(render(&["python3", "-c", &code], &value("it's a/b?")).is_some(), "{line}");
+    }
+}
+
+#[test]
+fn a_program_that_is_only_named_runs_nothing() {
+    for template in [
+        "echo § | tee R",
+        "grep R -e § f",
+        "echo § | while read a; do :; done; which python3; command -v bash; perl --version",
+    ] {
+        assert_eq!(script(template, "a;b"), Some(template.replace('§', "'a;b'")));
+    }
+}
+
+#[test]
 fn a_script_is_found_behind_wrappers_and_options() {
     for prefix in [
         &["/bin/bash", "-ec"][..],
@@ -94,6 +122,11 @@ fn where_quoting_is_unsure_only_harmless_values_pass() {
         ("python3 - <<E\nprint('§')\nE", "a b", "');x('"),
         ("cat <<'E' | sh\necho §\nE", "a", "a;id"),
         ("echo $((§ + 1))", "-3", "a[$(id)]"),
+        ("echo $(( $(echo \"§\") ))", "3", "a[$(id)]"),
+        ("echo \"${a:-'}'}\" §", "a", "a b"),
+        ("cat <<E\na\\\nE\necho §\nE", "a", "a b"),
+        ("cat <<EF\nE\\\nF\necho §\nEF", "a", "a b"),
+        ("python3 - <<'E'\nf\"{a['}\"']}\"; print('§')\nE", "a", "a b"),
         ("[[ § -gt 1 ]]", "3", "a[$(id)]"),
         ("a[§]=1", "3", "$(id)"),
         ("true # §", "it's", "\nid"),

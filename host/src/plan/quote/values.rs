@@ -53,6 +53,13 @@ pub(super) fn is_plain(c: char) -> bool {
     c.is_alphanumeric() || "_@%+=:,./-".contains(c)
 }
 
+/// How many units close a string, if all that follows reads the same whether or not it was one.
+pub(super) fn inert_string(rest: &[Unit], quote: char) -> Option<usize> {
+    let is_inert = |unit: &Unit| matches!(unit, Unit::Char(c) if !"'\"`\\$@#{}[]()\n".contains(*c));
+    let length = rest.iter().position(|unit| !is_inert(unit))?;
+    (rest[length] == Unit::Char(quote)).then_some(length + 1)
+}
+
 /// `text` as one shell word; unchanged if it needs no quoting.
 pub fn shell_quote(text: &str) -> Cow<'_, str> {
     // zsh expands a leading `=`, and in an assignment one after a colon.

@@ -1,6 +1,7 @@
 //! What follows a `$` or a backquote.
 
 use super::{MOST_NESTING, Scanner, Unit, Word, scan};
+use crate::plan::quote::values::inert_string;
 
 impl Scanner<'_> {
     /// Passes an expansion with `read`, and gives the unit that stands for its result.
@@ -79,6 +80,9 @@ impl Scanner<'_> {
             match self.next() {
                 Some(Unit::Char(c)) if c == opening => open += 1,
                 Some(Unit::Char(c)) if c == closing => open -= 1,
+                Some(Unit::Char('$')) if matches!(self.peek(0), Some('(' | '{')) => {
+                    self.dollar(&mut Word::new(), true);
+                }
                 // This may be a subshell in a subshell, whose quotes could hide a bracket.
                 Some(Unit::Char('\'' | '"' | '`' | '\\')) => self.lost = true,
                 Some(_) => {}
@@ -100,7 +104,10 @@ impl Scanner<'_> {
         while let Some(unit) = self.next().filter(|unit| *unit != Unit::Char('}')) {
             match unit {
                 Unit::Char('\\') => self.escaped(&mut word, |_| true),
-                Unit::Char('\'') if in_quotes => self.lost = true,
+                Unit::Char('\'') if in_quotes => match inert_string(&self.units[self.at..], '\'') {
+                    Some(length) => self.at += length,
+                    None => self.lost = true,
+                },
                 Unit::Char('\'') => self.single_quoted(&mut word),
                 Unit::Char('"') => self.double_quoted(&mut word, Some('"')),
                 Unit::Char('`') => word.push(self.expansion(Self::backquoted)),
