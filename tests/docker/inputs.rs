@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use serde_json::json;
 
+use super::relay::Fault;
 use super::site::{LARGE, Site, after, files_in};
 use crate::support::Ran;
 
@@ -128,4 +129,17 @@ fn large_files_and_ten_thousand_small_ones_are_not_copied() {
     );
     let [last, large] = ["many/9999", "large"].map(|name| site.path(name).metadata().unwrap().ino());
     assert_eq!(site.call(&["--inputs", "inputs.json"]).json()["o"], format!("10000 2 {last} {large}\n"));
+}
+
+#[test]
+fn a_file_that_the_engine_may_not_look_at_is_copied() {
+    for refusal in
+        ["invalid mount config for type \"bind\": stat /nfs/f: permission denied", "Mounts denied: /opt/f"]
+    {
+        let site = need!(Site::relayed());
+        site.relay().on("\"Type\":\"bind\"", Fault::Refuse(refusal));
+        site.write("f", "text").task("cp I/f O/o", "inputs.f = 'File'\noutputs.o = 'str'");
+        assert_eq!(site.call(&["f=f"]).json()["o"], "text");
+        assert!(site.relay().take_requests().contains("PUT /containers/"));
+    }
 }

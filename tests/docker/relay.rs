@@ -17,6 +17,8 @@ pub enum Fault {
     Hold,
     /// It gets this JSON, and never reaches the server.
     Answer(String),
+    /// The same, as a bad request with this message.
+    Refuse(&'static str),
 }
 
 #[derive(Default)]
@@ -85,6 +87,15 @@ impl Relay {
             match fault(&state) {
                 Some(Fault::Answer(body)) => {
                     write!(client, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len())?;
+                    continue;
+                }
+                Some(Fault::Refuse(message)) => {
+                    let body = serde_json::json!({ "message": message }).to_string();
+                    write!(
+                        client,
+                        "HTTP/1.1 400 Bad Request\r\nContent-Length: {}\r\n\r\n{body}",
+                        body.len()
+                    )?;
                     continue;
                 }
                 Some(Fault::Hold) => {

@@ -102,6 +102,47 @@ fn an_image_for_another_platform_is_never_run_in_its_place() {
 }
 
 #[test]
+fn where_platforms_share_an_image_id_the_one_asked_for_is_run() {
+    let site = need!(Site::relayed());
+    let [id, own] =
+        ["{{.Id}}", "{{.Architecture}}"].map(|part| site.docker(&["inspect", "-f", part, &site.image]));
+    // As containerd's image store answers, on a machine of another kind.
+    let answer = |id: &str, kind: &str| {
+        Fault::Answer(json!({"Id": id, "Os": "linux", "Architecture": kind}).to_string())
+    };
+    site.relay().on("platform=%7B", answer("sha256:of-a-manifest", &own));
+    site.relay().on("GET /images/", answer(&id, "s390x"));
+    site.task("true", &format!("platform = '{own}'")).call(&[]).ok();
+    let requests = site.relay().take_requests();
+    let creation = requests.lines().find(|line| line.contains("/containers/create")).unwrap();
+    assert!(creation.contains(&format!("platform=linux%2F{own}")), "{creation}");
+}
+
+#[test]
+fn a_dockerfile_that_needs_buildkit_is_never_built_wrongly() {
+    let site = need!(Site::local());
+    site.write("task.toml", dockerfile_task("Dockerfile", "/n"));
+    let build = |lines: &str| site.write("Dockerfile", format!("FROM {}\n{lines}\n", site.image)).call(&[]);
+    build("RUN cat <<'END' >/n\n1\nEND").fails(2, &["line 2", "here-document", "buildx"]);
+    build("RUN --mount=type=cache,target=/c true").fails(3, &["buildx"]);
+    assert_eq!(build("RUN echo $((1 << 3)) >/n").json()["o"], "8\n");
+    remove_built(&site);
+}
+
+#[test]
+fn a_dockerfiles_own_ignore_file_wins_over_its_folders() {
+    let site = need!(Site::local());
+    site.write("task.toml", dockerfile_task("tool/a.Dockerfile", "/n"))
+        .write("tool/a.Dockerfile", format!("FROM {}\nCOPY data /data\nRUN ls /data >/n\n", site.image))
+        .write("tool/.dockerignore", "data/public")
+        .write("tool/a.Dockerfile.dockerignore", "data/private")
+        .write("tool/data/private", "")
+        .write("tool/data/public", "");
+    assert_eq!(site.call(&[]).json()["o"], "public\n");
+    remove_built(&site);
+}
+
+#[test]
 fn a_dockerfile_may_start_from_a_private_image() {
     let image = need!(Published::new());
     image.site.write("Dockerfile", format!("FROM {}\n", image.site.image));

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use bollard::query_parameters::{BuildImageOptions, TagImageOptions};
 use futures_util::StreamExt;
 use globset::GlobMatcher;
+use regex::Regex;
 
 use super::client::Client;
 use super::{image, transfer};
@@ -17,6 +18,9 @@ use crate::event::Event;
 use crate::files::{Budget, Digests};
 use crate::task::Output;
 use crate::wording::Tail;
+
+const BUILD_IT_YOURSELF: &str =
+    "for BuildKit's syntax, build with `docker buildx build --load -t NAME`, and write `image = \"NAME\"`";
 
 pub(super) struct Context {
     pub tag: String,
@@ -33,7 +37,8 @@ impl Context {
             if dockerfile.is_dir() { dockerfile.join("Dockerfile") } else { dockerfile.to_owned() };
         let folder = dockerfile.parent().unwrap_or(&dockerfile).to_owned();
         let name = dockerfile.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let ignored = Ignored::read(&folder.join(".dockerignore"))?;
+        let own_rules = Some(folder.join(format!("{name}.dockerignore"))).filter(|path| path.exists());
+        let ignored = Ignored::read(&own_rules.unwrap_or_else(|| folder.join(".dockerignore")))?;
         let digests = setup.config.digests();
 
         let (mut entries, mut described, mut budget) = (Vec::new(), Vec::new(), Budget::default());
@@ -81,8 +86,17 @@ impl Context {
 
     async fn build_untagged(self, client: &Client, setup: Setup<'_>) -> Result<String> {
         let dockerfile = self.folder.join(&self.dockerfile);
+        let text = std::fs::read(&dockerfile).on_given_path("read", &dockerfile)?;
+        let text = String::from_utf8_lossy(&text);
+        if let Some(line) = here_document(&text)
+            && !client.is_podman().await
+        {
+            let place = format!("`{}`, line {line}", dockerfile.display());
+            let message = format!("{place}: Docker's classic builder would leave this here-document empty");
+            return Err(Error::request(message).hint(BUILD_IT_YOURSELF));
+        }
         let mut logins = HashMap::new();
-        for base in base_images(&std::fs::read_to_string(&dockerfile).on_given_path("read", &dockerfile)?) {
+        for base in base_images(&text) {
             let login = image::credentials(base, client, setup.observer).await;
             logins.extend(login.and_then(|login| Some((login.serveraddress.clone()?, login))));
         }
@@ -120,6 +134,11 @@ impl Context {
         };
         let id = built
             .and_then(|()| id.ok_or_else(|| Error::engine(format!("cannot {act}: no image came of it"))));
+        let id = id.map_err(|error| {
+            let needs_buildkit =
+                ["BuildKit", "Unknown flag"].iter().any(|words| error.message().contains(words));
+            if needs_buildkit { error.hint(BUILD_IT_YOURSELF) } else { error }
+        });
         id.map_err(|error| match said.text() {
             said if said.is_empty() => error,
             said => error.note(format!("the build's output ends:\n{said}")),
@@ -133,6 +152,18 @@ fn base_images(dockerfile: &str) -> impl Iterator<Item = &str> {
         words.next().filter(|instruction| instruction.eq_ignore_ascii_case("from"))?;
         words.find(|word| !word.starts_with("--"))
     })
+}
+
+/// The number of the first line that opens one. Since Docker 23 such a build succeeds, without the text.
+fn here_document(dockerfile: &str) -> Option<usize> {
+    let opener = Regex::new(r#"\s\d*<<-?\s*["']?([\w.-]+)"#).expect("the pattern is valid");
+    let lines: Vec<_> = dockerfile.lines().map(str::trim_end).collect();
+    let opens = |at: &usize| {
+        let is_closed = |name: &str| lines[at + 1..].iter().any(|line| line.trim_start() == name);
+        !lines[*at].trim_start().starts_with('#')
+            && opener.captures_iter(lines[*at]).any(|found| is_closed(&found[1]))
+    };
+    (0..lines.len()).find(opens).map(|at| at + 1)
 }
 
 /// The rules of a `.dockerignore`, each with whether it leaves out or takes back. Unlike git's,

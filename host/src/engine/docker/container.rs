@@ -66,14 +66,15 @@ impl<'a> Container<'a> {
         engine.setup.workspace.touch();
         let number = engine.containers_made.fetch_add(1, Ordering::Relaxed);
         let name = format!("stevo-{}-{number}", engine.setup.workspace.id());
-        let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+        let platform = engine.image.platform.clone().unwrap_or_default();
+        let options = CreateContainerOptions { name: Some(name.clone()), platform };
         let handle = Handle { client: engine.client.clone(), name };
         let container = Self { engine, owned: vec![handle.clone()], handle };
         // A request that is dropped half-way may still make a container, after we have looked for it.
         let created = with_grace(cancel, engine.client.docker.create_container(Some(options), body)).await;
         let created = created.inspect_err(|_| engine.remover.left_behind.store(true, Ordering::Relaxed))?;
         let created = created.map_err(|cause| match refusal(&cause) {
-            Some((_, why)) if why.contains("source path does not exist") => NotCreated::PathUnseen,
+            Some((_, why)) if is_about_an_unseen_path(why) => NotCreated::PathUnseen,
             Some((status, why)) if status == 400 || names_what_is_missing(why) => refused_task(why).into(),
             _ => engine.client.failure("create a container", &cause).into(),
         })?;
@@ -157,6 +158,15 @@ impl Drop for Container<'_> {
     fn drop(&mut self) {
         self.engine.remover.remove(std::mem::take(&mut self.owned));
     }
+}
+
+/// The path is not there, or the engine may not look at it: root may not on most NFS shares, and
+/// Docker Desktop only in the folders that are shared with it.
+fn is_about_an_unseen_path(why: &str) -> bool {
+    let why = why.to_lowercase();
+    ["source path does not exist", "type \"bind\": stat ", "mounts denied"]
+        .iter()
+        .any(|words| why.contains(words))
 }
 
 /// `work`'s exit, unless it takes longer than `limit`.

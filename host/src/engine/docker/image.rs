@@ -26,6 +26,9 @@ pub(super) struct DockerImage {
     pub user: String,
     pub workdir: String,
     pub volumes: Vec<String>,
+    /// Set if the task asks for one. In containerd's image store all platforms share the id, and a
+    /// container is of the engine's own unless it is told otherwise.
+    pub platform: Option<String>,
 }
 
 /// Containers are then made from the image's id, so that a tag which moves meanwhile cannot put
@@ -39,7 +42,7 @@ pub(super) async fn prepare(client: &Client, setup: Setup<'_>) -> Result<DockerI
     let name = context.as_ref().map_or_else(|| setup.task.image.to_string(), |context| context.tag.clone());
     let fits = |image: &ImageInspect| platform.is_none_or(|platform| is_for(image, platform));
 
-    let image = match inspect(client, &name).await?.filter(fits) {
+    let image = match inspect(client, &name, platform).await?.filter(fits) {
         Some(image) => image,
         None => {
             let found_as = match context {
@@ -50,7 +53,7 @@ pub(super) async fn prepare(client: &Client, setup: Setup<'_>) -> Result<DockerI
                 }
                 None => pull(client, &name, platform, setup.observer).await.map(|()| name.clone())?,
             };
-            let image = inspect(client, &found_as).await?;
+            let image = inspect(client, &found_as, platform).await?;
             image.ok_or_else(|| {
                 Error::engine(format!("the engine gave no reason, but has no image `{name}`"))
             })?
@@ -64,6 +67,7 @@ pub(super) async fn prepare(client: &Client, setup: Setup<'_>) -> Result<DockerI
         );
         return Err(Error::request(message).at(setup.task.locate(&["platform"])));
     }
+    let platform = platform.map(|_| platform_of(&image));
     let id =
         image.id.ok_or_else(|| Error::engine(format!("the engine gave no id for the image `{name}`")))?;
     let config = image.config.unwrap_or_default();
@@ -73,12 +77,27 @@ pub(super) async fn prepare(client: &Client, setup: Setup<'_>) -> Result<DockerI
         user: config.user.unwrap_or_default(),
         workdir: config.working_dir.unwrap_or_default(),
         volumes: config.volumes.unwrap_or_default(),
+        platform,
     })
 }
 
-async fn inspect(client: &Client, name: &str) -> Result<Option<ImageInspect>> {
-    match client.impatient().inspect_image(name, None::<InspectImageOptions>).await {
-        Ok(image) => Ok(Some(image)),
+/// Gives the image as it is for `platform`, if the engine holds that one, and else its first choice.
+async fn inspect(client: &Client, name: &str, platform: Option<&str>) -> Result<Option<ImageInspect>> {
+    let docker = client.impatient();
+    match docker.inspect_image(name, None::<InspectImageOptions>).await {
+        Ok(image) => {
+            let Some(platform) = platform.filter(|platform| !is_for(&image, platform)) else {
+                return Ok(Some(image));
+            };
+            let parts = ["os", "architecture", "variant"].map(str::to_owned).into_iter();
+            let parts: serde_json::Value = parts.zip(spelt_out(platform).split('/')).collect();
+            let options = InspectImageOptions { platform: Some(parts.to_string()), manifests: false };
+            // The reply's id is that of the platform's manifest, by which no container can be made.
+            Ok(Some(match docker.inspect_image(name, Some(options)).await {
+                Ok(other) if is_for(&other, platform) => ImageInspect { id: image.id, ..other },
+                _ => image,
+            }))
+        }
         Err(cause) => match refusal(&cause) {
             Some((404, _)) => Ok(None),
             Some((400, why)) => Err(Error::request(format!("`{name}` is not an image's name: {why}"))),
@@ -94,9 +113,13 @@ fn platform_of(image: &ImageInspect) -> String {
 
 /// A variant counts only if both sides name one.
 fn is_for(image: &ImageInspect, platform: &str) -> bool {
-    let wanted = platform.to_lowercase().replace("x86_64", "amd64").replace("aarch64", "arm64");
-    let wanted = if wanted.contains('/') { wanted } else { format!("linux/{wanted}") };
-    platform_of(image).split('/').zip(wanted.split('/')).all(|(has, wants)| has == wants)
+    platform_of(image).split('/').zip(spelt_out(platform).split('/')).all(|(has, wants)| has == wants)
+}
+
+/// `aarch64` is `linux/arm64`.
+fn spelt_out(platform: &str) -> String {
+    let platform = platform.to_lowercase().replace("x86_64", "amd64").replace("aarch64", "arm64");
+    if platform.contains('/') { platform } else { format!("linux/{platform}") }
 }
 
 async fn pull(client: &Client, name: &str, platform: Option<&str>, observer: &Observer) -> Result<()> {
