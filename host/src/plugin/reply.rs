@@ -39,7 +39,7 @@ pub(super) fn message(text: &str) -> String {
 pub(super) fn explain(trap: &wasmtime::Error) -> String {
     match trap.root_cause().to_string() {
         // wasmtime has no public type for this error.
-        cause if cause.contains("fuel") => {
+        cause if cause.contains("fuel allocated for hostcalls") => {
             format!("it returned more than the limit of {}", wording::size(MOST_BYTES as u64))
         }
         cause => cause,
