@@ -53,7 +53,9 @@ class Cluster:
 def cluster(work: Project) -> Iterator[Cluster]:
     folder = work.folder.parent / "cluster"
     start = [REPO / "tests/kubernetes/start-cluster", folder]
-    with subprocess.Popen(start, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as script:
+    with subprocess.Popen(
+        start, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+    ) as script:
         inside = script.stdout.readline().decode().strip() if script.stdout else ""
         if not inside:
             raise SystemExit("the cluster did not start; it needs root on Linux")

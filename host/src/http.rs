@@ -15,7 +15,10 @@ pub(crate) fn client() -> reqwest::ClientBuilder {
 
 /// Why a request failed. The URL is left out, since a signed one is a credential.
 pub(crate) fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let deepest = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-    deepest.map(ToString::to_string).unwrap_or_default()
+    root_cause(&error.without_url())
+}
+
+/// The innermost cause, which network libraries wrap in layers that say less.
+pub(crate) fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -90,12 +90,21 @@ impl Cluster {
         self.folder.join(format!("{user}.kubeconfig"))
     }
 
+    pub fn has_in_a_volume(&self, path: &str) -> bool {
+        holds(&self.folder.join("var-lib/kubelet/pods"), path)
+    }
+
     /// `stop-api` or `start-api`.
     pub fn order(&self, order: &str) {
         let (script, answers) = &mut *self.script.lock().unwrap();
         writeln!(script.stdin.as_mut().unwrap(), "{order}").unwrap();
         assert_ne!(answers.read_line(&mut String::new()).unwrap(), 0, "the cluster ended at `{order}`");
     }
+}
+
+/// Whether some path below `folder` has this ending.
+pub fn holds(folder: &Path, ending: &str) -> bool {
+    walkdir::WalkDir::new(folder).into_iter().flatten().any(|entry| entry.path().ends_with(ending))
 }
 
 pub fn without_proxy(command: &mut Command) -> &mut Command {

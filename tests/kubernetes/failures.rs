@@ -28,6 +28,13 @@ fn a_pod_that_no_node_can_take_is_given_up() {
 }
 
 #[test]
+fn a_volume_that_cannot_be_mounted_is_named() {
+    let site = need!(Site::kubernetes());
+    site.script("true", "secrets = [{ key = 'absent', mount = '/keys' }]");
+    site.call(&[]).fails(2, &["the pod cannot start", "secret \"absent\" not found"]);
+}
+
+#[test]
 fn rows_take_turns_within_a_quota_and_one_that_can_never_fit_is_refused() {
     let site = need!(Site::kubernetes());
     site.namespace().kubectl("create quota small --hard pods=2,requests.memory=1Gi");

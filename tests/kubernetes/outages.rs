@@ -2,7 +2,10 @@
 
 use std::process::{Command, Stdio};
 
-use super::site::{Site, WAIT, column, read_until};
+use rustix::process::Signal;
+
+use super::cluster::holds;
+use super::site::{Site, WAIT, column, numbered, read_until, signal};
 use crate::support::{Ran, wait_for};
 
 #[test]
@@ -43,6 +46,35 @@ fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
     let made = namespace.requests().into_iter().filter(|request| *request == ("create pods".to_owned(), 201));
     assert!(made.count() <= 1 + 5);
     assert_eq!(namespace.leftovers(), "");
+}
+
+#[test]
+fn a_transfer_that_is_cut_starts_again_and_the_task_does_not() {
+    let site = need!(Site::whole_cluster());
+    let namespace = site.namespace();
+    site.script(
+        &format!("cp /var/inputs/cut /var/outputs/f; {WAIT}"),
+        "inputs = { cut = 'File' }\noutputs = { f = 'File' }",
+    );
+    let text = numbered(8 << 20).repeat(16);
+    site.write("f", &text);
+    let run = Ran::spawn(&mut site.command("run", &["cut=f", "--out", "out"]));
+    // Held still, stevo cannot finish a transfer before the server goes.
+    let cut_once = |has_begun: &dyn Fn() -> bool| {
+        wait_for("the transfer", || has_begun().then_some(()));
+        signal(&run, Signal::STOP);
+        namespace.cluster.order("stop-api");
+        namespace.cluster.order("start-api");
+        signal(&run, Signal::CONT);
+    };
+    cut_once(&|| namespace.cluster.has_in_a_volume("stevo-inputs/cut"));
+    namespace.let_go(&namespace.running_tasks(1)[0]);
+    cut_once(&|| holds(&site.home(), "received/outputs/f"));
+
+    Ran::wait(run).ok();
+    assert!(site.read("out/f") == text);
+    assert_eq!(namespace.count("create pods"), 1);
+    assert!(namespace.count("get pods/exec") >= 4);
 }
 
 #[test]

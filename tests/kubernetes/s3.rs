@@ -129,6 +129,15 @@ fn a_pod_that_cannot_fetch_says_why() {
 }
 
 #[test]
+fn a_shell_in_a_past_run_has_its_remote_inputs() {
+    let site = need!(Site::docker().and_then(Site::with_bucket));
+    copier(&site, COPY);
+    site.call(&[&format!("f={}", site.bucket().put("f", "content").uri("f"))]).ok();
+    let mut shell = site.stevo(&["shell", "last", "--", "cat", "/var/inputs/f"]);
+    assert_eq!(Ran::of(site.bucket().configure(&mut shell)).ok().stdout, "content");
+}
+
+#[test]
 fn the_cache_goes_by_the_objects_version() {
     let site = need!(Site::wasi().and_then(Site::with_bucket));
     let bucket = site.bucket();

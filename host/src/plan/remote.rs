@@ -1,6 +1,7 @@
 //! Inputs that are URIs. A plan holds a placeholder for each, and looks at none until it is run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -8,7 +9,7 @@ use super::Plan;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::files::{Folder, Tree};
-use crate::remote::{self, Listing, Location};
+use crate::remote::{self, Download, Downloads, Listing, Location};
 use crate::runtime::block_on;
 
 const LISTED_AT_ONCE: usize = 8;
@@ -66,6 +67,21 @@ impl Plan<'_> {
             }
         };
         Ok(self.remote.iter().zip(listings).collect())
+    }
+
+    /// The input folder with each remote input in it, for as long as the downloads are kept.
+    pub(crate) fn fetched_input_folder(
+        &self,
+        downloads: &Downloads,
+        scratch: &Path,
+        cancel: &Cancel,
+    ) -> Result<(Folder, Vec<Arc<Download>>)> {
+        let (mut folder, listed) = (self.input_folder()?, self.listed(cancel)?);
+        let claimed: Vec<_> = listed.iter().map(|(_, listing)| downloads.claim(listing, scratch)).collect();
+        for ((input, _), download) in listed.iter().zip(&claimed) {
+            folder.insert_at(&input.path, download.tree(cancel).map_err(|error| input.blame(error))?);
+        }
+        Ok((folder, claimed))
     }
 
     /// The same call for a cache key: each placeholder holds the versions of its objects.

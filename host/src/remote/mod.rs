@@ -16,6 +16,7 @@ use object_store::path::Path as Key;
 pub(crate) use upload::{Part, Upload};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::http::root_cause;
 use crate::value::is_uri;
 
 const SCHEME: &str = "s3://";
@@ -113,11 +114,6 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{SCHEME}{}/{}", self.bucket.name, self.key)
     }
-}
-
-/// The innermost cause, which network libraries wrap in layers that say less.
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 #[cfg(test)]

@@ -190,16 +190,14 @@ impl<'a> Lane<'a> {
 
     /// With the remote inputs in it, unless the engine fetches those for itself.
     fn input_folder(&mut self, plan: &Plan) -> Result<Folder> {
-        let (session, cancel) = (self.session, &self.session.options.cancel);
-        let (mut folder, listed) = (plan.input_folder()?, plan.listed(cancel)?);
-        if !session.options.engine_for(session.runner).is_cluster() {
-            let scratch = session.setup.workspace.folder();
-            self.downloads =
-                listed.iter().map(|(_, listing)| session.downloads.claim(listing, scratch)).collect();
-            for ((input, _), download) in listed.iter().zip(&self.downloads) {
-                folder.insert_at(&input.path, download.tree(cancel).map_err(|error| input.blame(error))?);
-            }
+        let session = self.session;
+        if session.options.engine_for(session.runner).is_cluster() {
+            return plan.listed(&session.options.cancel).and_then(|_| plan.input_folder());
         }
+        let scratch = session.setup.workspace.folder();
+        let (folder, downloads) =
+            plan.fetched_input_folder(&session.downloads, scratch, &session.options.cancel)?;
+        self.downloads = downloads;
         Ok(folder)
     }
 

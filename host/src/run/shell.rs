@@ -8,6 +8,7 @@ use super::RunOptions;
 use crate::engine::{Attempt, EngineKind, Logs, Setup, Slot, docker};
 use crate::error::{Error, OnPath, Result};
 use crate::files::private_folder;
+use crate::remote::Downloads;
 use crate::store::{Record, RunKind, Workspace};
 use crate::task::Image;
 use crate::{Plan, Store, Syntax, Task};
@@ -57,7 +58,6 @@ impl Plan<'_> {
             return Err(Error::request("only a run on Docker has an image to open a shell in"));
         }
         let (secrets, mask) = options.secrets.resolve(task)?;
-        let inputs = self.input_folder()?;
         let workspace = Workspace::open(&Store::new(config))?;
         let (observer, cancel) = (&options.observer, &options.cancel);
         let setup = Setup {
@@ -73,11 +73,16 @@ impl Plan<'_> {
 
         let slot = Slot::new(workspace.folder().join("0"));
         let logs = Logs::new(Default::default(), &mask);
-        let attempt =
-            Attempt { plan: self, inputs: &inputs, argv: command, logs: &logs, time_limit: None, cancel };
-        let (code, is_clean) = match private_folder(&slot.root).and_then(|()| slot.reset(task)) {
-            Ok(()) => docker::open_shell(setup, slot, &attempt),
-            Err(error) => (Err(error), true),
+        let inputs = private_folder(&slot.root)
+            .and_then(|()| slot.reset(task))
+            .and_then(|()| self.fetched_input_folder(&Downloads::default(), workspace.folder(), cancel));
+        let (code, is_clean) = match &inputs {
+            Ok((inputs, _)) => {
+                let attempt =
+                    Attempt { plan: self, inputs, argv: command, logs: &logs, time_limit: None, cancel };
+                docker::open_shell(setup, slot, &attempt)
+            }
+            Err(error) => (Err(error.clone()), true),
         };
         workspace.close(is_clean);
         code

@@ -4,6 +4,7 @@ mod cache;
 mod image;
 mod interface;
 mod overrides;
+mod pod_spec;
 mod read;
 mod resources;
 mod secret;

@@ -17,7 +17,7 @@ use super::object::Pod;
 use crate::engine::Setup;
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::remote::root_cause;
+use crate::http::root_cause;
 use crate::runtime::lock;
 use crate::wording::{self, printable};
 

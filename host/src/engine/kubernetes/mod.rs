@@ -22,8 +22,8 @@ mod watch;
 mod worker;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use client::Cluster;
 pub(crate) use client::describe;
@@ -96,6 +96,8 @@ struct Kubernetes<'a> {
     probe: OnceLock<Result<Probe>>,
     pods_made: AtomicU64,
     deletions: TaskTracker,
+    /// When the events of a pod that has a node were last read.
+    last_look: Mutex<Instant>,
 }
 
 pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
@@ -114,6 +116,7 @@ pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
         probe: OnceLock::new(),
         pods_made: AtomicU64::new(0),
         deletions: TaskTracker::new(),
+        last_look: Mutex::new(Instant::now()),
         setup,
         blueprint,
         cluster,

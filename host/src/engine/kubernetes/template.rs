@@ -6,19 +6,7 @@ use super::settings::refuse;
 use crate::Task;
 use crate::error::Result;
 
-/// The keys inside these are the author's own names, and not fields.
-const FREE_TABLES: [&str; 9] = [
-    "annotations",
-    "labels",
-    "limits",
-    "matchLabels",
-    "nodeSelector",
-    "options",
-    "overhead",
-    "requests",
-    "volumeAttributes",
-];
-/// Lists and tables that stevo adds to.
+/// The lists that stevo adds to.
 const SPEC_LISTS: [&str; 3] = ["containers", "initContainers", "volumes"];
 const CONTAINER_LISTS: [&str; 2] = ["env", "volumeMounts"];
 
@@ -35,7 +23,7 @@ impl Template {
             return Ok(Self { spec: json!({}), primary: json!({ "name": "task" }) });
         };
         let refuse = |key, why: &str| Err(refuse(task, &["pod_template", "pod_spec", key], why));
-        let mut spec = respelt(crate::run::as_json(&template.pod_spec));
+        let mut spec = template.api_spec();
         if let Some(key) = misshapen(&spec, &SPEC_LISTS, &["/nodeSelector"]) {
             return refuse(key, "it does not have the shape that a PodSpec gives it");
         } else if spec.get("restartPolicy").is_some_and(|policy| policy != "Never") {
@@ -78,30 +66,4 @@ fn misshapen<'a>(object: &Json, lists: &[&'a str], tables: &[&'a str]) -> Option
     let list = lists.iter().find(|key| object.get(key).is_some_and(|value| !value.is_array()));
     let table = tables.iter().find(|path| object.pointer(path).is_some_and(|value| !value.is_object()));
     list.copied().or(table.map(|path| &path[1..]))
-}
-
-/// Kubernetes' Python client writes `node_selector` for `nodeSelector`, and null for what is unset.
-fn respelt(value: Json) -> Json {
-    match value {
-        Json::Array(items) => items.into_iter().map(respelt).collect(),
-        Json::Object(fields) => {
-            let fields = fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| {
-                let key = camel_case(&key);
-                let value = if FREE_TABLES.contains(&key.as_str()) { value } else { respelt(value) };
-                (key, value)
-            });
-            Json::Object(fields.collect())
-        }
-        value => value,
-    }
-}
-
-fn camel_case(key: &str) -> String {
-    let mut words = key.split('_');
-    let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |key, word| {
-        let capitals =
-            if matches!(word, "ip" | "ipc" | "pid") { word.len() } else { word.ceil_char_boundary(1) };
-        key + &word[..capitals].to_uppercase() + &word[capitals..]
-    })
 }

@@ -12,6 +12,7 @@ use super::status::{self, text};
 use super::{Kubernetes, Stop};
 use crate::engine::Exit;
 use crate::error::{Error, Result};
+use crate::runtime::lock;
 
 /// How long a pod may lack a node, while none of this command's has one.
 const UNSCHEDULED_TIME: Duration = Duration::from_secs(15);
@@ -67,7 +68,8 @@ impl<'a> Waiting<'a> {
         }
         let is_busy = status::containers(pod).any(|container| status::has_started(pod, &container.name));
         let is_queued_behind_own = unscheduled.is_some() && self.hopeful.elapsed() < FIRST_LOOK / 2;
-        if self.since.elapsed() > self.next_look && !is_busy && !is_queued_behind_own {
+        let is_due = self.since.elapsed() > self.next_look && !is_busy && !is_queued_behind_own;
+        if is_due && (unscheduled.is_some() || self.takes_turn()) {
             self.next_look = self.since.elapsed() * 2;
             self.judge_events(pod).await?;
         }
@@ -92,6 +94,16 @@ impl<'a> Waiting<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// On a busy node every pod is slow, and one can ask for all.
+    fn takes_turn(&self) -> bool {
+        let mut last_look = lock(&self.engine.last_look);
+        let is_turn = last_look.elapsed() > FIRST_LOOK;
+        if is_turn {
+            *last_look = Instant::now();
+        }
+        is_turn
     }
 
     fn judge_containers(&mut self, pod: &Pod) -> Result<(), Stop> {

@@ -8,18 +8,6 @@ use crate::error::{Error, Result};
 use crate::flyte::message::{items, text};
 use crate::task::{PodTemplate, Task};
 
-/// The tables of a pod whose keys are their author's own.
-const FREE_TABLES: [&str; 9] = [
-    "annotations",
-    "labels",
-    "limits",
-    "matchLabels",
-    "nodeSelector",
-    "options",
-    "overhead",
-    "requests",
-    "volumeAttributes",
-];
 /// The resources that a task file has keys for.
 const OWN_RESOURCES: [&str; 4] = ["cpu", "memory", "gpu", "ephemeral-storage"];
 
@@ -28,7 +16,7 @@ pub(super) fn with_task(template: &PodTemplate, task: &Task) -> Result<Json> {
     let refuse =
         |why: String| Error::request(format!("`pod_template` {why}")).at(task.locate(&["pod_template"]));
     let name = &template.primary_container_name;
-    let mut pod = camel_cased(json!(template.pod_spec));
+    let mut pod = template.api_spec();
     if items(&pod["containers"]).is_empty() {
         pod["containers"] = json!([{"name": name}]);
     }
@@ -95,26 +83,4 @@ fn table<'a>(parent: &'a mut Map<String, Json>, key: &str) -> &'a mut Map<String
         *child = json!({});
     }
     child.as_object_mut().expect("it was just made a table")
-}
-
-/// A task file may spell a pod's fields as Kubernetes' Python client does.
-fn camel_cased(json: Json) -> Json {
-    let entry = |(key, value): (String, Json)| {
-        let mut words = key.split('_');
-        let first = words.next().unwrap_or_default().to_owned();
-        let key = words.fold(first, |key, word| match word {
-            "ip" | "ipc" | "pid" | "fqdn" => key + &word.to_uppercase(),
-            _ => {
-                let (head, tail) = word.split_at(word.ceil_char_boundary(1));
-                key + &head.to_uppercase() + tail
-            }
-        });
-        let value = if FREE_TABLES.contains(&&*key) { value } else { camel_cased(value) };
-        (key, value)
-    };
-    match json {
-        Json::Object(map) => map.into_iter().map(entry).collect(),
-        Json::Array(items) => items.into_iter().map(camel_cased).collect(),
-        scalar => scalar,
-    }
 }
