@@ -31,7 +31,7 @@ class Cluster:
         return [*self.enter, STEVO, *args, "--engine", "kubernetes"]
 
     def kubectl(self, *args: str) -> list[str | Path]:
-        admin = ["--kubeconfig", self.folder / "admin.kubeconfig", "--cache-dir", self.folder / "kubectl"]
+        admin = [f"--kubeconfig={self.folder}/admin.kubeconfig", f"--cache-dir={self.folder}/kubectl"]
         return [*self.enter, TOOLS / "kubernetes/bin/kubectl", *admin, *args]
 
     def requests(self) -> collections.Counter[str]:

@@ -35,6 +35,16 @@ fn a_volume_that_cannot_be_mounted_is_named() {
 }
 
 #[test]
+fn inputs_that_the_pod_cannot_unpack_end_the_run_with_the_reason() {
+    let site = need!(Site::kubernetes());
+    // With its folders in the pod, this path is longer than Linux allows.
+    let deep = vec!["d".repeat(250); 16].join("/");
+    site.write(format!("dir/{deep}/f"), "").write("dir/large", vec![0; 64 << 20]);
+    site.script("true", &format!("inputs = {{ {} = 'Dir' }}", "n".repeat(120)));
+    site.call(&[&format!("{}=dir", "n".repeat(120))]).fails(3, &["cannot send the inputs", "tar: "]);
+}
+
+#[test]
 fn rows_take_turns_within_a_quota_and_one_that_can_never_fit_is_refused() {
     let site = need!(Site::kubernetes());
     site.namespace().kubectl("create quota small --hard pods=2,requests.memory=1Gi");

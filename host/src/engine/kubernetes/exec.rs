@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
+use futures_util::future::BoxFuture;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::api::{AttachParams, AttachedProcess};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -42,7 +42,7 @@ pub(super) struct Channel<'a> {
     stdout: Pin<Box<dyn AsyncRead>>,
     stderr: AbortOnDropHandle<String>,
     /// Nothing, if the connection broke first.
-    status: Shared<BoxFuture<'static, Option<Status>>>,
+    status: BoxFuture<'static, Option<Status>>,
     /// Whether the other end stopped talking.
     is_cut: bool,
     _process: AttachedProcess,
@@ -115,7 +115,7 @@ impl PodHandle<'_> {
             stdin: Box::pin(stdin),
             stdout: Box::pin(stdout),
             stderr: AbortOnDropHandle::new(tokio::spawn(tail(stderr))),
-            status: status.boxed().shared(),
+            status: status.boxed(),
             is_cut: false,
             _process: process,
         }))
@@ -194,9 +194,13 @@ impl Read for Channel<'_> {
 
 impl Write for Channel<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // Nothing tells a writer that the script has ended.
-        let cut =
-            futures_util::future::select(self.status.clone(), Box::pin(self.pod.success_of(self.container)));
+        // A script that prints before it has all its input has given up on it.
+        let cut = async {
+            tokio::select! {
+                _ = self.stdout.read_u8() => {}
+                _ = self.pod.success_of(self.container) => {}
+            }
+        };
         let written = match self.pod.cancel.check() {
             Ok(()) => step(self.stdin.write(bytes), cut),
             Err(error) => Err(io::Error::other(error)),
