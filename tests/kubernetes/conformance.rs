@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::site::{Site, column, numbered, on_engines};
+use super::site::{Site, numbered, on_engines, outputs};
 use crate::support::Ran;
 
 on_engines!(all: docker kubernetes wasi => [
@@ -91,9 +91,9 @@ fn a_map_keeps_its_order_and_resumes_only_what_failed(site: Site) {
         "inputs = { n = \"int\", code = \"int\" }\noutputs = { n = \"int\" }",
     );
     let first = Ran::of(&mut site.map("n,code\n1,0\n2,3\n3,0\n", &[]));
-    assert_eq!(column(first.exits(1, &["code 3"]), "n"), [json!(1), json!(null), json!(3)]);
+    assert_eq!(outputs(first.exits(1, &["code 3"]), "n"), [json!(1), json!(null), json!(3)]);
     let second = Ran::of(&mut site.map("n,code\n1,0\n2,0\n3,0\n", &["--resume"]));
-    assert_eq!(column(second.exits(0, &["2 reused"]), "n"), [1, 2, 3]);
+    assert_eq!(outputs(second.exits(0, &["2 reused"]), "n"), [1, 2, 3]);
 }
 
 fn the_cache_answers_until_an_input_changes(site: Site) {
@@ -117,7 +117,7 @@ fn links_are_followed_only_to_inputs_and_outputs(site: Site) {
     let ran =
         Ran::of(&mut site.map("to\nother\n/var/inputs/to\n/etc/passwd\n../../stevo/complete\npipe\n", &[]));
     assert_eq!(
-        column(&ran, "o"),
+        outputs(&ran, "o"),
         [json!("own\n"), json!("/var/inputs/to"), json!(null), json!(null), json!(null)]
     );
     ran.exits(1, &["leads outside", "is a pipe"]);

@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 
 use super::cluster::BARE;
-use super::site::{Site, TASK, WAIT, column, read_until, signal};
-use crate::support::{Ran, wait_for};
+use super::site::{Site, TASK, WAIT, outputs, read_until};
+use crate::support::{Ran, signal, wait_for};
 
 #[test]
 fn an_image_or_a_program_that_is_not_there_is_named() {
@@ -50,7 +50,7 @@ fn rows_take_turns_within_a_quota_and_one_that_can_never_fit_is_refused() {
     site.namespace().kubectl("create quota small --hard pods=2,requests.memory=1Gi");
     site.script("cp /var/inputs/n /var/outputs", "inputs = { n = 'int' }\noutputs = { n = 'int' }");
     let ran = Ran::of(&mut site.map("n\n1\n2\n3\n", &["--memory", "32Mi"]));
-    assert_eq!(column(ran.exits(0, &["waits for room"]), "n"), [1, 2, 3]);
+    assert_eq!(outputs(ran.exits(0, &["waits for room"]), "n"), [1, 2, 3]);
     site.call(&["n=1", "--memory", "2Gi"]).fails(3, &["exceeded quota: small", "requests.memory"]);
 }
 
@@ -90,7 +90,7 @@ fn a_row_whose_pod_is_deleted_or_evicted_runs_again_and_no_other_does() {
         wait_for("new pods", || Some(namespace.running_tasks(2)).filter(|new| !new.contains(&pods[0])));
     again.iter().for_each(|pod| namespace.let_go(pod));
 
-    assert_eq!(column(Ran::wait(map).exits(0, &["was deleted", "was evicted"]), "o"), ["1", "2", "3"]);
+    assert_eq!(outputs(Ran::wait(map).exits(0, &["was deleted", "was evicted"]), "o"), ["1", "2", "3"]);
     assert_eq!(namespace.count("create pods"), 1 + 3 + 2);
 }
 

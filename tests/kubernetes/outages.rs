@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 
 use super::cluster::holds;
-use super::site::{Site, WAIT, column, numbered, read_until, signal};
-use crate::support::{Ran, wait_for};
+use super::site::{Site, WAIT, numbered, outputs, read_until};
+use crate::support::{Ran, signal, wait_for};
 
 #[test]
 fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
@@ -38,7 +38,7 @@ fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
     });
     namespace.let_go(&namespace.running_tasks(1)[0]);
 
-    let lines = column(Ran::wait(map).ok(), "lines");
+    let lines = outputs(Ran::wait(map).ok(), "lines");
     assert_eq!([0, 2, 3, 4].map(|row| &lines[row]), [1; 4]);
     let log = site.run(&["logs", "last", "--row", "2"]);
     let expected: String = (1..=lines[1].as_u64().unwrap()).map(|line| format!("{line}\n")).collect();
@@ -102,7 +102,7 @@ fn a_server_that_answers_429_is_asked_slowly_until_it_relents() {
     let mut map = as_throttled(site.map("n\n1\n2\n3\n", &[]));
     read_until(&mut map, |line| line.contains("asks for fewer requests"));
     Ran::wait(slow);
-    assert_eq!(column(Ran::wait(map).ok(), "n"), [1, 2, 3]);
+    assert_eq!(outputs(Ran::wait(map).ok(), "n"), [1, 2, 3]);
     let refused = namespace.requests().iter().filter(|(_, status)| *status == 429).count();
     assert!((2..20).contains(&refused), "{refused} requests were refused");
 }

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::cluster::{BARE, BUSYBOX, CURL, SCRIPTED};
-use super::site::{Site, TASK, WAIT, column, read_until};
-use crate::support::Ran;
+use super::site::{Site, TASK, WAIT, outputs, read_until};
+use crate::support::{Ran, page};
 
 #[test]
 fn an_image_needs_no_shell_and_a_run_leaves_nothing() {
@@ -87,7 +87,7 @@ fn a_gpu_task_goes_only_to_a_node_with_that_model() {
     let site = need!(Site::kubernetes());
     site.namespace().kubectl("label node node nvidia.com/gpu.product=Tesla-T4");
     site.namespace()
-        .kubectl(r#"patch node node --subresource status -p {"status":{"capacity":{"nvidia.com/gpu":"1"}}}"#);
+        .kubectl(r#"patch node node --subresource status -p {"status":{"capacity":{"nvidia.com/gpu":"1"},"allocatable":{"nvidia.com/gpu":"1"}}}"#);
     site.script("true", "timeout.max_queued_time = 120").call(&["--gpu", "T4:1"]).ok();
     site.script("true", "timeout.max_queued_time = 3");
     site.call(&["--gpu", "A100:1"]).fails(1, &["max_queued_time", "affinity"]);
@@ -136,10 +136,27 @@ fn the_cache_keys_on_the_digest_and_not_on_the_name() {
 fn a_map_has_one_watch_and_few_requests_for_each_row() {
     let site = need!(Site::kubernetes());
     site.script("cp /var/inputs/n /var/outputs", "inputs = { n = 'int' }\noutputs = { n = 'int' }");
-    assert_eq!(column(Ran::of(&mut site.map("n\n1\n2\n3\n4\n5\n6\n", &[])).ok(), "n"), [1, 2, 3, 4, 5, 6]);
+    assert_eq!(outputs(Ran::of(&mut site.map("n\n1\n2\n3\n4\n5\n6\n", &[])).ok(), "n"), [1, 2, 3, 4, 5, 6]);
     let count = |request| site.namespace().count(request);
     assert_eq!(["list pods", "watch pods", "get pods", "create jobs"].map(count), [1, 1, 0, 1]);
     // One more pod finds the image's digest.
     assert_eq!(["create pods", "delete pods", "get pods/exec"].map(count), [7, 7, 12]);
     assert!((6..=12).contains(&count("get pods/log")));
+}
+
+#[test]
+fn the_page_on_kubernetes_does_what_it_says() {
+    let site = need!(Site::kubernetes());
+    let (cluster, namespace) = (site.namespace().cluster, format!("--namespace {}", site.namespace().name));
+    page::follow(
+        "docs/kubernetes.md",
+        &site,
+        &[("alpine:3", BUSYBOX), ("--namespace lab", &namespace)],
+        |command| {
+            let mut shell = site.shell(command);
+            cluster.enter(
+                shell.env("KUBECONFIG", cluster.kubeconfig("runner")).env("STEVO_STAGING_IMAGE", BUSYBOX),
+            )
+        },
+    );
 }

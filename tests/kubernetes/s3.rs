@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::cluster::BUSYBOX;
 use super::minio::{KEY, SECRET, without_aws};
-use super::site::{Site, TASK, WAIT, column, numbered, on_engines};
-use crate::support::{Project, Ran};
+use super::site::{Site, TASK, WAIT, numbered, on_engines, outputs};
+use crate::support::{Project, Ran, image, page};
 
 on_engines!(all: docker kubernetes wasi => [
     files_and_folders_come_from_a_bucket_and_go_to_one,
@@ -63,7 +63,7 @@ fn a_map_resumes_only_rows_whose_objects_are_unchanged(site: Site) {
     let sheet = format!("f\n{}\n{}\n{}\n", bucket.uri("a"), bucket.uri("b"), bucket.uri("c"));
     let map =
         |flags: &[&str]| Ran::of(&mut site.map(&sheet, &[&["--out", &bucket.uri("out/")], flags].concat()));
-    assert_eq!(column(map(&[]).ok(), "f"), ["out/1/f", "out/2/f", "out/3/f"].map(|key| bucket.uri(key)));
+    assert_eq!(outputs(map(&[]).ok(), "f"), ["out/1/f", "out/2/f", "out/3/f"].map(|key| bucket.uri(key)));
     map(&[]).fails(2, &["already exists", "--resume"]);
 
     bucket.put("b", "5").put("out/3/f", "6");
@@ -211,4 +211,16 @@ fn a_dry_run_does_not_look_at_a_bucket() {
     assert_eq!(Ran::of(&mut run).json()["inputs"]["f"], "s3://data/f");
     server.set_nonblocking(true).unwrap();
     assert!(server.accept().is_err());
+}
+
+#[test]
+fn the_page_on_s3_does_what_it_says() {
+    let site = need!(Site::docker().and_then(Site::with_bucket));
+    let (bucket, image) = (site.bucket().put("names.txt", "b\na\n"), need!(image::busybox()));
+    page::follow("docs/s3.md", &site, &[("alpine:3", &image), ("s3://lab/", &bucket.uri(""))], |command| {
+        let mut shell = site.shell(command);
+        bucket.configure(&mut shell);
+        shell
+    });
+    assert_eq!(bucket.get("results/sorted"), "a\nb\n");
 }

@@ -4,8 +4,6 @@ use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::process::{Child, Command};
 
-use rustix::process::{Pid, Signal};
-
 use super::cluster::{BUSYBOX, CURL, Namespace};
 use super::minio::Bucket;
 use crate::support::{Need, Project, Ran, image};
@@ -119,9 +117,8 @@ impl Site {
 }
 
 /// The output `name` of each row that a `map` printed.
-pub fn column(ran: &Ran, name: &str) -> Vec<serde_json::Value> {
-    let rows = ran.stdout.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-    rows.map(|row| row["outputs"][name].clone()).collect()
+pub fn outputs(ran: &Ran, name: &str) -> Vec<serde_json::Value> {
+    serde_json::from_value(crate::map::column(ran, &format!("/outputs/{name}"))).unwrap()
 }
 
 /// Reads a running command's stderr up to the line that `is_last`, and gives what it read.
@@ -131,10 +128,6 @@ pub fn read_until(child: &mut Child, is_last: impl Fn(&str) -> bool) -> String {
         assert_ne!(stderr.read_line(&mut read).unwrap(), 0, "it ended after:\n{read}");
     }
     read
-}
-
-pub fn signal(child: &Child, signal: Signal) {
-    rustix::process::kill_process(Pid::from_child(child), signal).unwrap();
 }
 
 /// Text in which no two lines are the same, so that a part in the wrong place shows.

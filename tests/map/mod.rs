@@ -21,7 +21,7 @@ fn rows(ran: &Ran) -> Vec<Json> {
 }
 
 /// What is at a JSON pointer in each line, or null.
-fn column(ran: &Ran, pointer: &str) -> Json {
+pub fn column(ran: &Ran, pointer: &str) -> Json {
     rows(ran).iter().map(|row| row.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
 
