@@ -31,20 +31,21 @@ debian_program() {
   )
 }
 
-# conda_environment NAME SPEC…: makes $STEVO_TEST_TOOLS/NAME from conda-forge.
-conda_environment() {
-  local folder=$STEVO_TEST_TOOLS/$1
-  shift
+# environment NAME MAKE SPEC…: calls MAKE FOLDER SPEC…, unless the folder was made from these
+# specs. Two checkouts may ask at once.
+environment() (
+  local folder=$STEVO_TEST_TOOLS/$1 make=$2
+  shift 2
+  exec 9>"$folder.lock"
+  if command -v flock >/dev/null; then flock 9; fi
   [ "$(cat "$folder/.specs" 2>/dev/null)" = "$*" ] && return
   rm -rf "$folder"
-  micromamba create -y -q -p "$folder" -c conda-forge "$@" >/dev/null && echo "$*" >"$folder/.specs"
-}
+  "$make" "$folder" "$@" && echo "$*" >"$folder/.specs"
+)
 
-# python_environment NAME REQUIREMENT…: makes $STEVO_TEST_TOOLS/NAME from PyPI.
-python_environment() {
-  local folder=$STEVO_TEST_TOOLS/$1
-  shift
-  [ "$(cat "$folder/.specs" 2>/dev/null)" = "$*" ] && return
-  rm -rf "$folder"
-  python3 -m venv "$folder" && "$folder/bin/pip" install -q "$@" && echo "$*" >"$folder/.specs"
-}
+from_conda_forge() { micromamba create -y -q -p "$1" -c conda-forge "${@:2}" >/dev/null; }
+from_pypi() { python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}"; }
+
+# Each takes NAME SPEC…, and makes $STEVO_TEST_TOOLS/NAME.
+conda_environment() { environment "$1" from_conda_forge "${@:2}"; }
+python_environment() { environment "$1" from_pypi "${@:2}"; }
