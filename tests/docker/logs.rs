@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::site::{Site, signal};
-use crate::support::Ran;
+use super::site::Site;
+use crate::support::{Ran, signal};
 
 on_every_engine!(
     logs_are_live_and_an_interrupt_ends_the_task,

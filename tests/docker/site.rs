@@ -192,7 +192,3 @@ pub fn wrapped(wrapper: &[&str], command: &Command) -> Command {
 pub fn after(script: &str, command: &Command) -> Command {
     wrapped(&["sh", "-ec", &format!("{script}; exec \"$@\""), "sh"], command)
 }
-
-pub fn signal(child: &Child, signal: rustix::process::Signal) {
-    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
-}

@@ -10,8 +10,8 @@ use serde_json::json;
 use crate::docker::on_every_engine;
 use crate::docker::private::{PrivateEngine, root};
 use crate::docker::relay::Fault;
-use crate::docker::site::{Site, after, files_in, signal, wrapped};
-use crate::support::{Ran, wait_for};
+use crate::docker::site::{Site, after, files_in, wrapped};
+use crate::support::{Ran, signal, wait_for};
 
 const SIGNALS: [(Signal, i32); 2] = [(Signal::INT, 130), (Signal::TERM, 143)];
 const RESULT: &str = "cache = 'auto'\noutputs.f = 'File'";

@@ -8,28 +8,12 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::docker::on_every_engine;
 use crate::docker::private::{PrivateEngine, root};
 use crate::docker::relay::Fault;
-use crate::docker::site::{LARGE, Site, after, engine_socket, files_in, signal, wrapped};
-use crate::support::{Ran, program, repo, stdout_of, wait_for};
+use crate::docker::site::{LARGE, Site, after, engine_socket, files_in, wrapped};
+use crate::support::{Ran, program, repo, signal, stdout_of, wait_for};
 
 const COUNT: &str = "inputs = { d = 'Dir', f = 'File' }\noutputs.n = 'int'";
-
-on_every_engine!(a_map_gives_the_same_rows_in_fresh_and_warm_containers);
-
-fn a_map_gives_the_same_rows_in_fresh_and_warm_containers(site: Site) {
-    site.write("sheet.csv", "n\n1\n2\n");
-    for reusable in [false, true] {
-        site.task(
-            "echo $((2 * $(cat I/n))) >O/n",
-            &format!("reusable = {reusable}\ninputs.n = 'int'\noutputs.n = 'int'"),
-        );
-        let ran = site.run(&["map", "task.toml", "sheet.csv", "-j", "1"]);
-        let rows = ran.ok().stdout.lines().map(|row| serde_json::from_str::<serde_json::Value>(row).unwrap());
-        assert_eq!(rows.map(|row| row["outputs"]["n"].clone()).collect::<Vec<_>>(), [2, 4]);
-    }
-}
 
 #[test]
 fn the_engine_is_found_as_the_docker_command_finds_it() {
@@ -202,10 +186,21 @@ fn a_caller_who_is_not_root_owns_every_result_and_can_delete_all_that_is_left() 
         signal(&child, ending);
         Ran::wait(child);
     }
-    assert_eq!(Ran::of(&mut stevo(&["gc", "--older-than", "0", "--json"])).json()["runs"], 4);
+    // The second row times out, so its container is replaced with closed folders still in its slot.
+    let script = format!("{CLOSED}; sleep {{{{.inputs.wait}}}}");
+    let keys =
+        "reusable = true\ntimeout = 10\ninputs = { f = { type = 'File', writable = true }, wait = 'int' }";
+    site.task(&script, &format!("{keys}\noutputs.n = 'int'")).write("sheet.csv", "wait\n0\n600\n0\n0\n");
+    let ran = Ran::of(&mut stevo(&["map", "task.toml", "sheet.csv", "f=f", "-j1"]));
+    assert_eq!(crate::map::column(ran.exits(1, &["timed out"]), "/outputs/n"), json!([4, null, 4, 4]));
+
+    assert_eq!(Ran::of(&mut stevo(&["gc", "--older-than", "0", "--json"])).json()["runs"], 5);
     let left = files_in(&site.home());
     assert!(
-        left.iter().all(|file| file == "salt" || file.ends_with(".lock") || file.contains(".last")),
+        left.iter().all(|file| file == "salt"
+            || file.ends_with(".lock")
+            || file.contains(".last")
+            || file.starts_with("maps/")),
         "{left:?}"
     );
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::registry::{PASSWORD, Published, USER};
 use crate::docker::relay::Fault;
-use crate::docker::site::{Site, signal};
-use crate::support::{Ran, wait_for};
+use crate::docker::site::Site;
+use crate::support::{Ran, signal, wait_for};
 
 #[test]
 fn auto_is_a_pinned_python() {

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use serde_json::{Value as Json, json};
 
 use crate::docker::on_every_engine;
-use crate::docker::site::{Site, signal, wrapped};
-use crate::support::{Ran, program, wait_for};
+use crate::docker::site::{Site, wrapped};
+use crate::support::{Ran, program, signal, wait_for};
 
 on_every_engine!(a_shell_has_the_runs_inputs_and_environment);
 

@@ -13,6 +13,8 @@ use super::client::{Client, refusal};
 use crate::error::{Error, Result};
 use crate::event::Stream;
 
+const MOST_REFUSED_REMOVALS: u32 = 50;
+
 /// Names a container. It does not own it.
 #[derive(Clone)]
 pub(super) struct Handle {
@@ -113,6 +115,7 @@ impl Handle {
 
     /// Ends when the container is gone, also if it is removing itself.
     pub async fn remove(&self) -> Result<()> {
+        let mut refusals = 0;
         loop {
             let options = RemoveContainerOptions { force: true, v: true, link: false };
             let Err(cause) = self.client.impatient().remove_container(&self.name, Some(options)).await else {
@@ -120,11 +123,12 @@ impl Handle {
             };
             match refusal(&cause) {
                 Some((404, _)) => return Ok(()),
-                Some((409, why)) if why.contains("in progress") => {
-                    tokio::time::sleep(Duration::from_millis(10)).await
-                }
+                Some((409, why)) if why.contains("in progress") => {}
+                // The kill fails if the container ends by itself at that moment, as an idle shell does.
+                Some(_) if refusals < MOST_REFUSED_REMOVALS => refusals += 1,
                 _ => return Err(self.client.failure("remove a container", &cause)),
             }
+            tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
 }
