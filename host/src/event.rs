@@ -76,7 +76,14 @@ pub enum Event<'a> {
         extra_columns: &'a [String],
     },
     /// A row of a `map` has ended, though rows before it may still be running.
-    RowEnded(&'a crate::Row),
+    RowEnded {
+        /// Its number, from 1.
+        row: u64,
+        /// Its cells that match no input.
+        extra: &'a stevo_plugin::value::Map,
+        /// Why it failed, if it did.
+        error: Option<&'a Error>,
+    },
 }
 
 /// Receives [`Event`]s, from any thread. The default drops them.

@@ -1,6 +1,7 @@
 //! The manual, `--help` and the schema stay true. The pages that need a compiler, a Flyte server or
 //! a cluster are followed beside the other tests that do.
 
+mod layers;
 mod schema;
 
 use std::path::PathBuf;

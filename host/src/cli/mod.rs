@@ -25,6 +25,7 @@ mod tasks;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use stevo::{Config, Result};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -99,7 +100,7 @@ struct Context {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = parse();
     let signals = signals::Signals::install();
     if global.verbose > 0 {
         // Only our own: libraries log whole requests, with the secrets in them.
@@ -121,6 +122,18 @@ pub fn main() -> ExitCode {
         report::error(&error);
         signals.status().unwrap_or_else(|| report::status(&error))
     }))
+}
+
+/// Other runners take inputs as flags, so an unknown flag of `run` or `map` is most likely one.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|mut error| {
+        let takes_inputs = std::env::args_os().any(|word| word == "run" || word == "map");
+        if error.kind() == clap::error::ErrorKind::UnknownArgument && takes_inputs {
+            let tip = "inputs are never flags: write them as `name=value`".into();
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+        }
+        error.exit()
+    })
 }
 
 impl Global {

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use stevo::{Event, Observer, Row, Task, shell_quote};
+use stevo::{Error, Event, Map, Observer, Task, shell_quote};
 
 use super::report;
 
@@ -87,7 +87,7 @@ impl Progress {
                 self.say(format!("{DIM}cached result of run {run}{DIM:#}"))
             }
             Event::Mapping { rows, extra_columns } => self.mapping(rows, extra_columns),
-            Event::RowEnded(row) => self.row_ended(row),
+            Event::RowEnded { row, extra, error } => self.row_ended(row, extra, error),
             _ => {}
         }
     }
@@ -113,16 +113,12 @@ impl Progress {
         self.bar.as_ref().inspect(|bar| bar.set_message("0"));
     }
 
-    fn row_ended(&mut self, row: &Row) {
-        self.name_columns(row.extra.keys());
-        if let Err(error) = &row.outputs {
+    fn row_ended(&mut self, row: u64, extra: &Map, error: Option<&Error>) {
+        self.name_columns(extra.keys());
+        if let Some(error) = error {
             self.failed_rows += 1;
             if self.failed_rows <= MOST_ROW_ERRORS_SHOWN {
-                self.say(format!(
-                    "row {} failed: {}",
-                    row.number,
-                    error.message().lines().next().unwrap_or_default()
-                ));
+                self.say(format!("row {row} failed: {}", error.message().lines().next().unwrap_or_default()));
             }
             self.bar.as_ref().inspect(|bar| bar.set_message(self.failed_rows.to_string()));
         }

@@ -40,7 +40,8 @@ impl Args {
             return output::json(&plan.preview(&options)?);
         }
 
-        let outcome = plan.run(&options)?;
+        // The process is about to end, and freeing a large table cell by cell would only delay that.
+        let outcome = std::mem::ManuallyDrop::new(plan.run(&options)?);
         drop(display);
         let printed = match format {
             None => output::json(&outcome.outputs),

@@ -107,7 +107,7 @@ fn details(store: &Store, record: &Record) -> String {
                 .unwrap_or_default(),
         ),
         ("inputs", plain(&record.inputs)),
-        ("outputs", plain(&record.outputs)),
+        ("outputs", Some(record.outputs.get()).filter(|text| *text != "null").unwrap_or_default().to_owned()),
         ("folder", store.run_folder(&record.id).display().to_string()),
         ("error", plain(&record.error)),
     ];

@@ -213,7 +213,6 @@ impl CallArgs {
 
     pub fn options(&self, task: &Task, display: &Display, context: &Context) -> Result<RunOptions> {
         Ok(RunOptions {
-            engine: self.overrides.engine.map(EngineKind::from),
             kubernetes: self.kubernetes.options(),
             flyte: context.flyte.clone(),
             out: self.out.clone(),

@@ -1,5 +1,6 @@
 //! TOML, YAML and JSON as one tree that remembers places and spellings.
 
+mod bare;
 mod json;
 mod node;
 mod toml;
@@ -8,6 +9,7 @@ mod yaml;
 use std::io::Read;
 use std::path::Path;
 
+pub(crate) use bare::bare_value;
 pub(crate) use json::parse_strict as parse_json;
 pub(crate) use node::{Entry, Fields, Kind, Mismatch, Node, Span};
 

@@ -5,9 +5,8 @@ use std::collections::{HashMap, HashSet};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
 use stevo_plugin::value::MAX_DEPTH;
 
-use super::{Entry, Kind, Mismatch, Node, Span};
+use super::{Entry, Kind, Mismatch, Node, Span, bare_value};
 use crate::limits::YAML_NODES;
-use crate::value::bare_value;
 
 pub(super) fn parse(text: &str) -> Result<Node, Mismatch> {
     let mut reader = Reader {

@@ -8,9 +8,9 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::mask::{Mask, MaskedStream};
 use crate::error::{OnPath, Result};
 use crate::event::{Cancel, Event, Observer, Stream};
+use crate::mask::{Mask, MaskedStream};
 use crate::runtime::lock;
 use crate::wording::Tail;
 

@@ -4,105 +4,33 @@
 pub(crate) mod docker;
 pub mod kubernetes;
 mod logs;
-mod mask;
 mod settings;
 mod stage;
-mod wasi;
+pub(crate) mod wasi;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use logs::Logs;
-pub(crate) use mask::Mask;
 pub(crate) use settings::{environment, unenforced};
 pub use stage::Mount;
 pub(crate) use stage::{Slot, preview_mounts};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::{Cancel, Observer};
 use crate::files::{DiskFile, Folder};
+use crate::mask::Mask;
 use crate::remote::Part;
 use crate::store::Workspace;
-use crate::task::Image;
-use crate::{Config, Map, Plan, RunOptions, Task};
-
-/// Which engine runs a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum EngineKind {
-    /// Docker or Podman, found as the `docker` command finds them.
-    Docker,
-    /// The embedded engine, for `image = { wasm = "…" }`.
-    Wasi,
-    /// Any cluster that the caller's kubeconfig reaches.
-    Kubernetes,
-    /// A Flyte deployment.
-    Flyte,
-}
-
-impl EngineKind {
-    /// The engine that runs `task` unless another is asked for.
-    pub fn for_task(task: &Task) -> Self {
-        match task.image {
-            _ if task.is_registered() => Self::Flyte,
-            Image::Wasm(_) => Self::Wasi,
-            _ => Self::Docker,
-        }
-    }
-
-    /// Whether it renders, stages, retries and caches for itself, and only gives back values.
-    pub(crate) fn is_backend(self) -> bool {
-        self == Self::Flyte
-    }
-
-    /// Whether it has the values of secrets, and reads URIs, without this machine.
-    pub(crate) fn is_cluster(self) -> bool {
-        matches!(self, Self::Kubernetes | Self::Flyte)
-    }
-
-    /// Refuses the settings that this engine cannot enforce, and gives a line for each that means
-    /// nothing on it. No engine need be running.
-    pub fn check(self, task: &Task) -> Result<Vec<String>> {
-        match self {
-            Self::Flyte => crate::flyte::check(task),
-            _ if task.is_registered() => {
-                Err(Error::request(format!("the task is set to run on Flyte, not on {self}"))
-                    .hint("make its runner with `Runner::for_engine`"))
-            }
-            Self::Docker | Self::Wasi => unenforced(self, task),
-            Self::Kubernetes => kubernetes::check(task),
-        }
-    }
-
-    /// Reaches the engine and makes the image ready.
-    pub(crate) fn start<'a>(self, setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
-        Ok(match self {
-            Self::Docker => Box::new(docker::DockerEngine::start(setup)?),
-            Self::Wasi => Box::new(wasi::WasiEngine::start(setup)?),
-            Self::Kubernetes => kubernetes::start(setup)?,
-            Self::Flyte => crate::flyte::start(setup)?,
-        })
-    }
-}
-
-impl std::fmt::Display for EngineKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Docker => "Docker",
-            Self::Wasi => "the WASI engine",
-            Self::Kubernetes => "Kubernetes",
-            Self::Flyte => "Flyte",
-        })
-    }
-}
+use crate::{Config, Map, Plan, Task};
 
 /// What holds for every attempt of one command.
 #[derive(Clone, Copy)]
 pub(crate) struct Setup<'a> {
     pub task: &'a Task,
     pub config: &'a Config,
-    pub options: &'a RunOptions,
+    /// Where File and Dir results go, if the caller has said.
+    pub out: Option<&'a Path>,
     pub secrets: &'a SecretValues,
     pub workspace: &'a Workspace,
     pub observer: &'a Observer,

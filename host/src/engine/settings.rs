@@ -2,9 +2,9 @@
 
 use stevo_plugin::value::Value;
 
-use super::{EngineKind, SecretValues};
+use super::SecretValues;
 use crate::error::{Error, OnPath, Result};
-use crate::task::{Image, PodTemplate, Task};
+use crate::task::{EngineKind, Image, PodTemplate, Task};
 
 /// The parts of a pod that only choose its machine.
 const SCHEDULING: [&str; 6] = [

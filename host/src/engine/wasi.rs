@@ -15,7 +15,7 @@ use crate::files::{Access, private_folder, write_file};
 use crate::runtime;
 use crate::sandbox::{self, ENGINE, Guest, Pipe, Stop, Wasm};
 
-pub(super) struct WasiEngine<'a> {
+pub(crate) struct WasiEngine<'a> {
     setup: Setup<'a>,
     command: CommandPre<Guest<()>>,
     image: ImageInfo,

@@ -92,3 +92,16 @@ impl Digests {
         Ok(digest)
     }
 }
+
+/// Changes when a file in `tree` is added, removed or saved again, but not when the tree is moved.
+pub(crate) fn fingerprint(tree: &Tree) -> Digest {
+    match tree {
+        Tree::Bytes(bytes) => Digests::of_bytes(bytes),
+        Tree::File(file) => Digests::of_json(&(file.stamp.size, file.stamp.modified())),
+        Tree::Folder(folder) => {
+            let entries =
+                folder.entries.iter().map(|(name, entry)| (name.to_string_lossy(), fingerprint(entry)));
+            Digests::of_json(&entries.collect::<Vec<_>>())
+        }
+    }
+}

@@ -253,3 +253,7 @@ impl Scan {
         Ok(Folder { entries, origin: Some((path, metadata.mode())) }.into())
     }
 }
+
+pub(crate) fn is_file_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && name.len() <= 255 && !name.contains(['/', '\0'])
+}

@@ -66,7 +66,7 @@ impl Runner {
         mut sink: impl FnMut(Row) -> Result<()> + Send,
     ) -> Result<Summary> {
         let task = self.task();
-        options.run.engine_for(self).check(task)?;
+        self.engine().check(task)?;
         options.run.out.iter().try_for_each(|out| check_out_folder(self, out))?;
         let source = Source::new(sheet, self)?;
         let store = Store::new(self.config());

@@ -30,12 +30,7 @@ pub(super) fn parallelism(session: &Session, jobs: Option<usize>) -> usize {
     let by_memory =
         memory.zip(task.resources.memory.as_ref()).map(|(all, each)| (all / each.request.whole()) as usize);
     // Docker gives every container the same GPUs.
-    let by_gpu = task
-        .resources
-        .gpu
-        .as_ref()
-        .filter(|_| !session.options.engine_for(session.runner).is_cluster())
-        .map(|_| 1);
+    let by_gpu = task.resources.gpu.as_ref().filter(|_| !session.runner.engine().is_cluster()).map(|_| 1);
     by_cpu
         .map_or(busy, |rows| rows.min(busy * 4))
         .min(by_memory.into_iter().chain(by_gpu).min().unwrap_or(usize::MAX))
@@ -62,7 +57,11 @@ pub(super) fn run_all(
             let Ok(cells) = cells.map_err(|error| unreadable.set(error)) else { break };
             order.admit(number, stop)?;
             let row = runner.run(&mut lane, number, cells)?;
-            options.run.observer.notify(Event::RowEnded(&row));
+            options.run.observer.notify(Event::RowEnded {
+                row: number,
+                extra: &row.extra,
+                error: row.outputs.as_ref().err(),
+            });
             if options.fail_fast && row.outputs.is_err() {
                 stop.cancel();
             }

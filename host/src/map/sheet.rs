@@ -41,6 +41,9 @@ pub(super) fn open_file(path: &Path, inputs: &[String]) -> Result<Rows> {
     if matches!(extension.as_deref(), Some("xlsx" | "xls" | "ods" | "numbers")) {
         return Err(Error::request("it is a workbook").hint("save the sheet as CSV"));
     }
+    if path.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+        return Err(Error::request("it is empty, without even a header"));
+    }
     let is_table = matches!(extension.as_deref(), Some("csv" | "tsv"));
     open(Box::new(File::open(path).on_given_path("read", path)?), is_table, inputs)
 }

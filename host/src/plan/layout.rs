@@ -9,7 +9,7 @@ use super::RemoteInput;
 use crate::Runner;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
-use crate::files::{Folder, Tree};
+use crate::files::{Folder, Tree, is_file_name};
 use crate::plugin::Given;
 use crate::task::{Input, Layout};
 use crate::value::is_uri;
@@ -124,10 +124,6 @@ impl Walk<'_> {
         });
         Ok((tree, shown))
     }
-}
-
-pub(crate) fn is_file_name(name: &str) -> bool {
-    !matches!(name, "" | "." | "..") && name.len() <= 255 && !name.contains(['/', '\0'])
 }
 
 /// A scalar as Go writes it.

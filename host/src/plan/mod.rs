@@ -1,22 +1,26 @@
 //! What one call will run and stage, worked out with no engine.
 
+mod inputs;
 mod layout;
 pub(crate) mod quote;
 mod remote;
+mod runner;
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-pub(crate) use layout::is_file_name;
 pub(crate) use remote::RemoteInput;
 use stevo_plugin::value::{Map, Type, Value};
 
+use crate::Task;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::files::{Folder, Tree};
 use crate::plugin::{Piece, Purpose};
 use crate::remote::Listing;
-use crate::{Inputs, Runner, Task};
+pub use inputs::Inputs;
+pub(crate) use runner::Backend;
+pub use runner::Runner;
 
 /// One call of a task, ready for any engine.
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use stevo_plugin::value::Map;
 use super::{Call, Results, Session, publish};
 use crate::engine::Remainder;
 use crate::error::{Error, OnPath, Result};
-use crate::files::{self, Access, Digest, Digests, DiskFile, Folder, Tree};
+use crate::files::{self, Access, Digest, DiskFile, Folder, Tree, fingerprint};
 use crate::remote::{Location, Object, uri_in};
 use crate::runtime::block_on;
 use crate::value::move_paths;
@@ -88,19 +88,6 @@ pub(crate) fn results_in(task: &Task, folder: &Path) -> Option<(Folder, Digest)>
         files.insert(name, Tree::scan(&folder.join(name)).ok()?);
     }
     Some((files.clone(), fingerprint(&files.into())))
-}
-
-/// Changes when a file in `tree` is added, removed or saved again, but not when the tree is moved.
-pub(crate) fn fingerprint(tree: &Tree) -> Digest {
-    match tree {
-        Tree::Bytes(bytes) => Digests::of_bytes(bytes),
-        Tree::File(file) => Digests::of_json(&(file.stamp.size, file.stamp.modified())),
-        Tree::Folder(folder) => {
-            let entries =
-                folder.entries.iter().map(|(name, entry)| (name.to_string_lossy(), fingerprint(entry)));
-            Digests::of_json(&entries.collect::<Vec<_>>())
-        }
-    }
 }
 
 impl Delivery {

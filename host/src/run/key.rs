@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::{Session, as_json, fingerprint};
+use super::{Session, as_json};
 use crate::Plan;
 use crate::error::Result;
 use crate::event::Cancel;
-use crate::files::{Digest, Digests};
+use crate::files::{Digest, Digests, fingerprint};
 use crate::store::Key;
 use crate::task::CacheBehavior;
 

@@ -136,7 +136,9 @@ impl<'a> Lane<'a> {
             }
             _ => Ok(()),
         })?;
-        if session.mask.json(&mut as_json(&results.values)) || session.mask.is_in(&files)? {
+        if (!session.mask.is_empty() && session.mask.json(&mut as_json(&results.values)))
+            || session.mask.is_in(&files)?
+        {
             return Err(Error::task("it holds a secret"));
         }
         let entry = Hit {
@@ -191,7 +193,7 @@ impl<'a> Lane<'a> {
     /// With the remote inputs in it, unless the engine fetches those for itself.
     fn input_folder(&mut self, plan: &Plan) -> Result<Folder> {
         let session = self.session;
-        if session.options.engine_for(session.runner).is_cluster() {
+        if session.runner.engine().is_cluster() {
             return plan.listed(&session.options.cancel).and_then(|_| plan.input_folder());
         }
         let scratch = session.setup.workspace.folder();

@@ -3,6 +3,7 @@
 mod attempt;
 mod collect;
 mod deliver;
+mod engines;
 mod key;
 mod lane;
 mod orphans;
@@ -16,7 +17,7 @@ mod view;
 use std::path::PathBuf;
 
 pub(crate) use collect::Results;
-pub(crate) use deliver::{Delivery, check_out_folder, fingerprint, first_clash, results_in};
+pub(crate) use deliver::{Delivery, check_out_folder, first_clash, results_in};
 pub(crate) use lane::{Call, Lane};
 pub use orphans::clean_up_orphans;
 pub use preview::Preview;
@@ -24,21 +25,18 @@ pub use secrets::Secrets;
 pub(crate) use session::Session;
 use stevo_plugin::value::Map;
 
-use crate::engine::EngineKind;
+use crate::Plan;
 use crate::error::{Error, Result};
 use crate::event::{Cancel, Event, Observer};
 use crate::store::RunKind;
 use crate::wording::suggest;
-use crate::{Plan, Runner};
 
 /// How to run a task. The default runs it quietly and keeps its files in the run's folder.
 #[derive(Clone, Default)]
 pub struct RunOptions {
-    /// Where to run it; by default where its image can run.
-    pub engine: Option<EngineKind>,
-    /// Which cluster, for [`EngineKind::Kubernetes`].
+    /// Which cluster, for a runner on Kubernetes.
     pub kubernetes: crate::kubernetes::Options,
-    /// Which deployment, for [`EngineKind::Flyte`].
+    /// Which deployment, for a runner on Flyte.
     pub flyte: crate::flyte::Options,
     /// The folder for File and Dir results, or an `s3://` prefix.
     pub out: Option<PathBuf>,
@@ -50,12 +48,6 @@ pub struct RunOptions {
     pub observer: Observer,
     /// Stops it.
     pub cancel: Cancel,
-}
-
-impl RunOptions {
-    pub(crate) fn engine_for(&self, runner: &Runner) -> EngineKind {
-        self.engine.unwrap_or(runner.engine())
-    }
 }
 
 /// A run that succeeded.
@@ -93,7 +85,7 @@ impl Plan<'_> {
                 return Err(clash);
             }
         }
-        if !options.engine_for(self.runner).is_backend() {
+        if !self.runner.engine().is_backend() {
             self.listed(&options.cancel)?;
         }
         Session::open(self.runner, options, false, |session| {
@@ -108,7 +100,7 @@ impl Plan<'_> {
             let outputs = session.lane(0).call(self, &mut call, &mut |_, _| Ok(()));
 
             (record.attempts, record.cached_from) = (call.attempts, call.cached_from);
-            record.outputs = outputs.as_ref().map(as_json).unwrap_or_default();
+            record.outputs = serde_json::value::to_raw_value(&outputs.as_ref().ok()).unwrap_or_default();
             let outputs = session.end(&mut record, outputs)?;
             Ok(Outcome { cached: record.cached_from.is_some(), run: record.id, outputs })
         })

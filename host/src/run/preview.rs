@@ -5,9 +5,10 @@ use serde::Serialize;
 use stevo_plugin::value::Map;
 
 use super::RunOptions;
-use crate::engine::{self, EngineKind, Mount, SecretValues, Slot};
+use crate::engine::{self, Mount, SecretValues, Slot};
 use crate::error::Result;
 use crate::plan::RemoteInput;
+use crate::task::EngineKind;
 use crate::task::{Resources, Timeout};
 use crate::{Plan, Store};
 
@@ -43,12 +44,13 @@ pub struct Preview {
 impl Plan<'_> {
     /// Describes the run, and makes every check that needs no engine.
     pub fn preview(&self, options: &RunOptions) -> Result<Preview> {
-        let (task, engine) = (self.runner.task(), options.engine_for(self.runner));
+        let (task, engine) = (self.runner.task(), self.runner.engine());
         engine.check(task)?.iter().for_each(|line| options.observer.notice(line));
         if !engine.is_backend() {
             self.remote.iter().try_for_each(RemoteInput::check)?;
         }
-        let manifest = (engine == EngineKind::Kubernetes).then(|| engine::kubernetes::preview(self, options));
+        let manifest = (engine == EngineKind::Kubernetes)
+            .then(|| engine::kubernetes::preview(self, &options.kubernetes, options.out.as_deref()));
         let variables =
             task.secrets.iter().filter_map(|secret| Some((secret.variable()?, HIDDEN.to_owned())));
         let secrets = SecretValues { variables: variables.collect(), files: Vec::new() };

@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use crate::document::read_limited;
-use crate::engine::{Mask, SecretValues};
+use crate::engine::SecretValues;
 use crate::error::{Error, OnPath, Result};
+use crate::mask::Mask;
 use crate::task::Secret;
 use crate::{Task, limits};
 

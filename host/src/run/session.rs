@@ -7,9 +7,10 @@ use chrono::Utc;
 
 use super::key::KeyMaker;
 use super::{Lane, RunOptions, as_json};
-use crate::engine::{Engine, ImageInfo, Mask, Setup, Slot};
+use crate::engine::{Engine, ImageInfo, Setup, Slot};
 use crate::error::{OnPath, Result};
 use crate::files::Digests;
+use crate::mask::Mask;
 use crate::remote::{Downloads, uri_in};
 use crate::store::{self, Cache, Key, PluginRecord, Record, RunKind, Status, Store, Workspace};
 use crate::task::CacheBehavior;
@@ -38,7 +39,7 @@ impl Session<'_> {
         many_calls: bool,
         work: impl FnOnce(&Session) -> Result<T>,
     ) -> Result<T> {
-        let (task, config, kind) = (runner.task(), runner.config(), options.engine_for(runner));
+        let (task, config, kind) = (runner.task(), runner.config(), runner.engine());
         kind.check(task)?.iter().for_each(|line| options.observer.notice(line));
         let out = options.out.as_deref().map(|out| match uri_in(out) {
             Some(_) => Ok(out.to_owned()),
@@ -54,7 +55,7 @@ impl Session<'_> {
         let setup = Setup {
             task,
             config,
-            options,
+            out: options.out.as_deref(),
             secrets: &secrets,
             workspace: &workspace,
             observer,
@@ -62,7 +63,7 @@ impl Session<'_> {
             many_calls,
         };
         let mut is_clean = true;
-        let result = kind.start(setup).and_then(|engine| {
+        let result = kind.start(setup, options).and_then(|engine| {
             let secrets = engine.secrets().inspect(|own| mask = own.mask()).unwrap_or(&secrets);
             let uses_cache = task.cache.behavior != CacheBehavior::Disable && !kind.is_backend();
             let cache = uses_cache.then(|| Cache::new(&store, config.digests(), &task.name));
@@ -93,7 +94,7 @@ impl Session<'_> {
     }
 
     pub fn is_backend(&self) -> bool {
-        self.options.engine_for(self.runner).is_backend()
+        self.runner.engine().is_backend()
     }
 
     pub fn image(&self) -> &ImageInfo {
@@ -168,14 +169,14 @@ impl Session<'_> {
             task: as_json(task),
             task_file: task.file().map(Path::to_owned),
             task_folder: task.folder().to_owned(),
-            engine: self.options.engine_for(self.runner),
+            engine: self.runner.engine(),
             image_id: self.image().id.clone(),
             plugins: plugins.collect::<Result<_>>()?,
             inputs: serde_json::Value::Null,
             argv: Vec::new(),
             attempts: Vec::new(),
             cached_from: None,
-            outputs: serde_json::Value::Null,
+            outputs: Box::default(),
             error: None,
             rows: None,
         })

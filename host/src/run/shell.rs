@@ -5,11 +5,12 @@ use std::io::BufRead;
 use stevo_plugin::value::Map;
 
 use super::RunOptions;
-use crate::engine::{Attempt, EngineKind, Logs, Setup, Slot, docker};
+use crate::engine::{Attempt, Logs, Setup, Slot, docker};
 use crate::error::{Error, OnPath, Result};
 use crate::files::private_folder;
 use crate::remote::Downloads;
 use crate::store::{Record, RunKind, Workspace};
+use crate::task::EngineKind;
 use crate::task::Image;
 use crate::{Plan, Store, Syntax, Task};
 
@@ -54,7 +55,7 @@ impl Plan<'_> {
     /// gives its exit code. Nothing is recorded, and what it writes is thrown away.
     pub fn shell(&self, command: &[String], options: &RunOptions) -> Result<i64> {
         let (task, config) = (self.runner.task(), self.runner.config());
-        if options.engine_for(self.runner) != EngineKind::Docker {
+        if self.runner.engine() != EngineKind::Docker {
             return Err(Error::request("only a run on Docker has an image to open a shell in"));
         }
         let (secrets, mask) = options.secrets.resolve(task)?;
@@ -63,7 +64,7 @@ impl Plan<'_> {
         let setup = Setup {
             task,
             config,
-            options,
+            out: options.out.as_deref(),
             secrets: &secrets,
             workspace: &workspace,
             observer,

@@ -18,10 +18,16 @@ pub(crate) use workspace::{Leftover, Workspace};
 use crate::Config;
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::event::Stream;
-use crate::files::{Digests, read_json, rename_new, write_atomic};
+use crate::files::{Digests, rename_new, write_atomic};
 
 /// The version of every format in the store.
 pub(crate) const FORMAT: u32 = 1;
+
+/// What every format of a record has.
+#[derive(serde::Deserialize)]
+struct Versioned {
+    version: u32,
+}
 
 /// Past runs and cached results.
 #[derive(Clone, Debug)]
@@ -44,7 +50,7 @@ impl Store {
 
     /// The id that `name` means: `last`, a whole id, or the start or end of just one.
     pub fn find(&self, name: &str) -> Result<String> {
-        if crate::plan::is_file_name(name) && self.run_folder(name).is_dir() {
+        if crate::files::is_file_name(name) && self.run_folder(name).is_dir() {
             return Ok(name.to_owned());
         }
         let mut ids = self.run_ids();
@@ -64,14 +70,14 @@ impl Store {
         // In this order, a run that ends meanwhile is not taken for one that died.
         let is_live = self.is_live(id);
         let path = self.record_file(id);
-        let record: serde_json::Value = read_json(&path)?;
-        if record["version"].as_u64().is_some_and(|version| version > FORMAT.into()) {
+        let text = std::fs::read_to_string(&path).on_path("read", &path)?;
+        if serde_json::from_str::<Versioned>(&text).on_path("read", &path)?.version > FORMAT {
             return Err(Error::new(
                 ErrorKind::System,
                 format!("`{}` was written by a later stevo", path.display()),
             ));
         }
-        let mut record: Record = serde_json::from_value(record).on_path("read", &path)?;
+        let mut record: Record = serde_json::from_str(&text).on_path("read", &path)?;
         if record.status == Status::Running && !is_live {
             record.status = Status::Interrupted;
         }

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Store, Workspace};
-use crate::engine::{EngineKind, Mask};
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::files::{private_folder, write_atomic};
+use crate::mask::Mask;
+use crate::task::EngineKind;
 
 /// What one `run` or `map` did. Secrets are masked in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,8 +51,8 @@ pub struct Record {
     pub attempts: Vec<AttemptRecord>,
     /// The run whose cached result this one took.
     pub cached_from: Option<String>,
-    /// The result, or null.
-    pub outputs: Json,
+    /// The result, or null. It stays text, since a table can make it far larger than the rest.
+    pub outputs: Box<RawValue>,
     /// Why it did not succeed.
     pub error: Option<String>,
     /// How a `map`'s rows ended.
@@ -135,8 +137,13 @@ impl Record {
     fn text(&self, mask: &Mask) -> serde_json::Result<Vec<u8>> {
         let mut record = self.clone();
         // Field by field, since a short secret could be part of an id or a date.
-        for field in [&mut record.task, &mut record.inputs, &mut record.outputs] {
+        for field in [&mut record.task, &mut record.inputs] {
             mask.json(field);
+        }
+        if !mask.is_empty() {
+            let mut outputs = serde_json::from_str(record.outputs.get())?;
+            mask.json(&mut outputs);
+            record.outputs = to_raw_value(&outputs)?;
         }
         record.argv.iter_mut().for_each(|argument| *argument = mask.text(argument));
         serde_json::to_vec_pretty(&record)

@@ -1,6 +1,7 @@
 //! A task: an image, a command, a typed interface and settings.
 
 mod cache;
+mod engine;
 mod image;
 mod interface;
 mod overrides;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use cache::{CacheBehavior, CachePolicy};
+pub use engine::EngineKind;
 pub use image::Image;
 use indexmap::IndexMap;
 pub use interface::{Input, Output};
@@ -28,7 +30,6 @@ pub(crate) use timing::{duration, positive_duration};
 
 use crate::document::{Document, Syntax};
 use crate::error::{Error, Location, OnPath, Result};
-use crate::flyte::Registration;
 
 /// A containerised tool as a typed function. The fields are the keys of `docs/task-file.md`, and a
 /// task serializes to a task file that reads back the same.
@@ -102,8 +103,9 @@ pub struct Task {
     /// The name to show in lists, which only an override sets.
     #[serde(skip)]
     pub short_name: Option<String>,
+    /// What only the registry that it was fetched from can read.
     #[serde(skip)]
-    pub(crate) registration: Option<Arc<Registration>>,
+    pub(crate) registration: Option<Arc<dyn std::any::Any + Send + Sync>>,
     /// Where its relative paths start.
     #[serde(skip)]
     folder: PathBuf,
@@ -181,17 +183,6 @@ impl Task {
     /// Whether it was fetched from a Flyte deployment.
     pub fn is_registered(&self) -> bool {
         self.registration.is_some()
-    }
-
-    /// Where it was fetched from, if it was.
-    pub fn registration(&self) -> Option<&Registration> {
-        self.registration.as_deref()
-    }
-
-    /// A task that needs no Flyte deployment. Of those fetched from one, only a `raw-container` task
-    /// has such a form.
-    pub fn to_local(&self) -> Result<Self> {
-        self.registration().map_or_else(|| Ok(self.clone()), |registration| registration.local_form(self))
     }
 
     /// Reads keys that no one wrote, so that errors point at no line.

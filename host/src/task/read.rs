@@ -98,6 +98,14 @@ fn check_together(task: &Task, fields: Fields) -> Result<(), Mismatch> {
         let key = if fields.get("output_data_dir").is_some() { "output_data_dir" } else { "input_data_dir" };
         return Err(fields.refuse(key, "overlaps the other data folder").hint("keep the two folders apart"));
     }
+    let below_inputs = task
+        .workdir
+        .as_ref()
+        .and_then(|folder| Path::new(folder).strip_prefix(inputs).ok()?.iter().next()?.to_str());
+    if let Some(name) = below_inputs.filter(|name| !task.inputs.contains_key(*name)) {
+        let mismatch = fields.refuse("workdir", format!("is in the input folder, which holds no `{name}`"));
+        return Err(mismatch.hint(suggest(name, task.inputs.keys())));
+    }
     if let Some(name) = task.cache.ignored_inputs.iter().find(|name| !task.inputs.contains_key(*name)) {
         let mismatch = fields.refuse("cache", format!("ignores `{name}`, which is not an input"));
         return Err(mismatch.hint(suggest(name, task.inputs.keys())));

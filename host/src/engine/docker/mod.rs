@@ -32,7 +32,7 @@ use crate::error::{Error, Result};
 use crate::files::{Access, write_file};
 use crate::runtime::block_on;
 
-pub(super) struct DockerEngine<'a> {
+pub(crate) struct DockerEngine<'a> {
     setup: Setup<'a>,
     client: Client,
     image: DockerImage,

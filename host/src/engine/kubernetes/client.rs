@@ -85,9 +85,8 @@ async fn configuration(options: &Options) -> Result<Config> {
 }
 
 impl Cluster {
-    pub async fn connect(setup: Setup<'_>, patience: Duration) -> Result<Self> {
+    pub async fn connect(setup: Setup<'_>, options: &Options, patience: Duration) -> Result<Self> {
         crate::http::install_tls();
-        let options = &setup.options.kubernetes;
         let mut config = configuration(options).await?;
         config.default_namespace = options.namespace.clone().unwrap_or(config.default_namespace);
         config.connect_timeout = Some(CONNECT_TIME);

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
+use std::path::Path;
+
 use serde_json::{Value as Json, json};
 
+use super::Options;
 use super::template::Template;
 use super::{secrets, settings, staging};
 use crate::engine::{SecretValues, environment};
 use crate::error::{Error, Result};
 use crate::event::Stream;
 use crate::task::Allowance;
-use crate::{Plan, RunOptions, Task};
+use crate::{Plan, Task};
 
 pub(super) const RUN_LABEL: &str = "stevo.run";
 /// The container that takes the inputs, and ends before the task starts.
@@ -24,7 +27,8 @@ const GPU_RESOURCE: &str = "nvidia.com/gpu";
 /// What holds for all the pods of one command.
 pub(super) struct Blueprint<'a> {
     task: &'a Task,
-    options: &'a RunOptions,
+    options: &'a Options,
+    out: Option<&'a Path>,
     run: &'a str,
     template: Template,
     user: Option<(u32, Option<u32>)>,
@@ -36,8 +40,8 @@ pub(super) fn captured(task: &Task) -> impl Iterator<Item = Stream> {
 }
 
 impl<'a> Blueprint<'a> {
-    pub fn new(task: &'a Task, options: &'a RunOptions, run: &'a str) -> Result<Self> {
-        Ok(Self { task, options, run, template: Template::of(task)?, user: settings::user(task)? })
+    pub fn new(task: &'a Task, options: &'a Options, out: Option<&'a Path>, run: &'a str) -> Result<Self> {
+        Ok(Self { task, options, out, run, template: Template::of(task)?, user: settings::user(task)? })
     }
 
     pub fn lease_name(&self) -> String {
@@ -54,7 +58,7 @@ impl<'a> Blueprint<'a> {
 
     /// Whether large results go from the pod to a bucket.
     pub fn sends_results(&self) -> bool {
-        self.options.out.as_deref().and_then(crate::remote::uri_in).is_some()
+        self.out.and_then(crate::remote::uri_in).is_some()
     }
 
     /// A Job that starts no pod, and is deleted at its deadline.
@@ -143,11 +147,7 @@ impl<'a> Blueprint<'a> {
         metadata["labels"]["app.kubernetes.io/managed-by"] = "stevo".into();
         metadata["annotations"]["stevo.task"] =
             self.task.short_name.as_ref().unwrap_or(&self.task.name).as_str().into();
-        self.options
-            .kubernetes
-            .namespace
-            .iter()
-            .for_each(|name| metadata["namespace"] = name.as_str().into());
+        self.options.namespace.iter().for_each(|name| metadata["namespace"] = name.as_str().into());
         metadata
     }
 
@@ -233,7 +233,7 @@ impl<'a> Blueprint<'a> {
         let default = if uses_s3 { S3_STAGING_IMAGE } else { STAGING_IMAGE };
         let mut container = json!({
             "name": name,
-            "image": self.options.kubernetes.staging_image.as_deref().unwrap_or(default),
+            "image": self.options.staging_image.as_deref().unwrap_or(default),
             "command": ["sh", "-c", literal(script)],
             "resources": staging_resources(),
             "volumeMounts": staging::VOLUMES.map(|(name, path)| json!({ "name": name, "mountPath": path })),

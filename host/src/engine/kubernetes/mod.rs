@@ -21,6 +21,7 @@ mod waiting;
 mod watch;
 mod worker;
 
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -35,9 +36,9 @@ use tokio_util::task::TaskTracker;
 use watch::Watch;
 
 use super::{Engine, Exit, ImageInfo, SecretValues, Setup, Slot, Worker};
+use crate::Plan;
 use crate::error::{Error, Result};
 use crate::runtime::block_on;
-use crate::{Plan, RunOptions};
 
 const DEFAULT_LEASE: Duration = Duration::from_mins(10);
 /// A shorter one would run out between two renewals on a busy cluster.
@@ -100,12 +101,12 @@ struct Kubernetes<'a> {
     last_look: Mutex<Instant>,
 }
 
-pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
-    let (run, options) = (setup.workspace.id(), &setup.options.kubernetes);
-    let blueprint = Blueprint::new(setup.task, setup.options, run)?;
+pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dyn Engine + 'a>> {
+    let run = setup.workspace.id();
+    let blueprint = Blueprint::new(setup.task, options, setup.out, run)?;
     let term = options.lease.unwrap_or(DEFAULT_LEASE).max(LEAST_LEASE);
     let (cluster, watch, secrets) = block_on(setup.cancel.guard(async {
-        let cluster = Arc::new(Cluster::connect(setup, term).await?);
+        let cluster = Arc::new(Cluster::connect(setup, options, term).await?);
         let watch = Watch::start(&cluster, run).await?;
         let secrets = secrets::read(&cluster, setup.task).await?;
         Ok((cluster, watch, secrets))
@@ -127,8 +128,8 @@ pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
 }
 
 /// The pod for `plan`, as far as it is known with no cluster.
-pub(crate) fn preview(plan: &Plan, options: &RunOptions) -> Result<serde_json::Value> {
-    let blueprint = Blueprint::new(plan.runner.task(), options, "run")?;
+pub(crate) fn preview(plan: &Plan, options: &Options, out: Option<&Path>) -> Result<serde_json::Value> {
+    let blueprint = Blueprint::new(plan.runner.task(), options, out, "run")?;
     let mut pod = blueprint.task_pod(plan, plan.argv(), None)?;
     pod["metadata"]["name"] = blueprint.pod_name(1).into();
     Ok(pod)

@@ -2,9 +2,9 @@
 
 use super::{secrets, template::Template};
 use crate::Task;
-use crate::engine::EngineKind;
 use crate::engine::settings::{idle_lines, refusal};
 use crate::error::{Error, Result};
+use crate::task::EngineKind;
 use crate::task::Image;
 
 pub(super) fn refuse(task: &Task, path: &[&str], why: &str) -> Error {

@@ -26,8 +26,8 @@ const RUNS_AT_ONCE: usize = 16;
 /// After an interrupt, how long a run that is being created, and then its abort, may take.
 const GRACE: Duration = Duration::from_secs(8);
 
-pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
-    if setup.options.out.is_some() {
+pub(crate) fn start<'a>(setup: Setup<'a>, options: &super::Options) -> Result<Box<dyn Engine + 'a>> {
+    if setup.out.is_some() {
         return Err(Error::request(
             "--out cannot be used on Flyte, which has no call that downloads a result",
         )
@@ -36,7 +36,7 @@ pub(crate) fn start<'a>(setup: Setup<'a>) -> Result<Box<dyn Engine + 'a>> {
     let registration = setup.task.registration();
     let client = match registration {
         Some(registration) => registration.client.clone(),
-        None => Client::new(&setup.options.flyte, setup.config)?,
+        None => Client::new(options, setup.config)?,
     };
     let spec = Spec::new(setup.task, client.scope(), None, Purpose::Run)?;
     let digest = content_digest(&spec.message);

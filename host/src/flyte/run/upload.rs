@@ -17,11 +17,11 @@ use tokio::sync::{Notify, OnceCell};
 use tokio_util::io::ReaderStream;
 
 use crate::error::{Error, OnPath, Result};
+use crate::files::fingerprint;
 use crate::files::{Digests, Tree};
 use crate::flyte::Client;
 use crate::flyte::message::malformed;
 use crate::flyte::rpc::{Fault, Method, retrying};
-use crate::run::fingerprint;
 use crate::runtime::{block_on, lock};
 use crate::value::{is_uri, map_leaves};
 use crate::{Cancel, Observer, Task, http, wording};

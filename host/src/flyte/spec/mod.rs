@@ -183,3 +183,16 @@ fn check_label(what: &str, text: &str) -> Result<()> {
         Ok(())
     }
 }
+
+impl Task {
+    /// Where it was fetched from, if it was.
+    pub fn registration(&self) -> Option<&Registration> {
+        self.registration.as_deref()?.downcast_ref()
+    }
+
+    /// A task that needs no Flyte deployment. Of those fetched from one, only a `raw-container` task
+    /// has such a form.
+    pub fn to_local(&self) -> Result<Self> {
+        self.registration().map_or_else(|| Ok(self.clone()), |registration| registration.local_form(self))
+    }
+}

@@ -8,12 +8,13 @@ use stevo_plugin::value::{Map, Type, Value};
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::plugin::{Converter, Format, Piece, Plugin, Plugins, Problem, Renderer, Template};
-use crate::{Config, EngineKind, Inputs, Plan, Task, flyte};
+use crate::{Config, EngineKind, Inputs, Plan, Task};
 
 /// A task that has passed every check that needs no inputs and no engine.
 pub struct Runner {
     task: Task,
     engine: EngineKind,
+    backend: Option<Backend>,
     config: Config,
     plugins: Plugins,
     renderer: Renderer,
@@ -22,22 +23,20 @@ pub struct Runner {
     converters: IndexMap<String, Converter>,
 }
 
-impl Runner {
-    /// Finds the plugins that `task` names, and has them check its command and options.
-    pub fn new(task: Task, config: &Config) -> Result<Self> {
-        let engine = EngineKind::for_task(&task);
-        Self::for_engine(task, config, engine)
-    }
+/// How an engine that renders and stages for itself will do so.
+pub(crate) struct Backend {
+    pub render: fn(&Task, &Map) -> Result<Vec<Vec<Piece>>>,
+    /// Whether inputs become files there.
+    pub stages_inputs: bool,
+}
 
-    /// The same, for an engine other than the task's usual one. For Flyte, plans are rendered as a
-    /// cluster renders them; for any other, a fetched task takes its [local form](Task::to_local).
-    pub fn for_engine(task: Task, config: &Config, engine: EngineKind) -> Result<Self> {
-        let task = match (engine, task.is_registered()) {
-            (EngineKind::Flyte, true) => without_foreign_inputs(task)?,
-            (EngineKind::Flyte, false) => flyte::check(&task).map(|_| task)?,
-            (_, true) => task.to_local()?,
-            (_, false) => task,
-        };
+impl Runner {
+    pub(crate) fn assemble(
+        task: Task,
+        config: &Config,
+        engine: EngineKind,
+        backend: Option<Backend>,
+    ) -> Result<Self> {
         let plugins = Plugins::new(config, Some(task.folder()))?;
         let renderer =
             plugins.renderer(&task.renderer).map_err(|error| error.at(task.locate(&["renderer"])))?;
@@ -60,7 +59,8 @@ impl Runner {
             converters.insert(type_name.clone(), converter);
         }
 
-        let runner = Self { task, engine, config: config.clone(), plugins, renderer, formats, converters };
+        let runner =
+            Self { task, engine, backend, config: config.clone(), plugins, renderer, formats, converters };
         if !runner.task.is_registered() {
             let template = runner.template(runner.task.inputs.values().map(|input| &input.ty));
             runner.renderer.check(&template)?.map_err(|problem| runner.template_error(problem))?;
@@ -113,17 +113,16 @@ impl Runner {
         seen: &[(Type, Value)],
         cancel: &Cancel,
     ) -> Result<Vec<Vec<Piece>>> {
-        if self.engine == EngineKind::Flyte {
-            return flyte::render(&self.task, given);
+        if let Some(backend) = &self.backend {
+            return (backend.render)(&self.task, given);
         }
         let template = self.template(seen.iter().map(|(ty, _)| ty));
         let rendered = self.renderer.render(&template, seen.iter().map(|(_, value)| value), cancel)?;
         rendered.map_err(|problem| self.template_error(problem))
     }
 
-    /// Whether inputs become files, as they do for all but Flyte's other types of task.
     pub(crate) fn stages_inputs(&self) -> bool {
-        self.task.registration().is_none_or(|registration| registration.task_type() == flyte::RAW_CONTAINER)
+        self.backend.as_ref().is_none_or(|backend| backend.stages_inputs)
     }
 
     pub(crate) fn metadata_formats(&self) -> &[Format] {
@@ -169,14 +168,4 @@ impl Runner {
         let place = argument.and_then(|index| self.task.locate_argument(index));
         Error::request(message).at(place.or_else(|| self.task.locate(&["command"])))
     }
-}
-
-/// A fetched task's inputs of types that stevo lacks can only keep their registered defaults.
-fn without_foreign_inputs(mut task: Task) -> Result<Task> {
-    if let Some(registration) = task.registration() {
-        let mut required = task.inputs.iter().filter(|(_, input)| input.is_required());
-        required.try_for_each(|(name, _)| registration.check_input(name))?;
-    }
-    task.inputs.retain(|_, input| !matches!(input.ty, Type::Custom(_)));
-    Ok(task)
 }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use stevo_plugin::value::{Map, Origin, Type, Value};
 
-use super::{coerce, from_text, is_uri, map_leaves};
 use crate::document::{self, Document, Node, Syntax};
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::plugin::Format;
 use crate::task::Input;
+use crate::value::{coerce, from_text, is_uri, map_leaves};
 use crate::wording::{listed, suggest};
 use crate::{Runner, limits};
 
