@@ -134,7 +134,7 @@ fn a_stream_that_breaks_is_an_error_after_the_rows_before_it() {
 
 #[test]
 fn a_sheet_with_no_rows_is_a_map_of_none() {
-    for sheet in ["", "name,count\n"] {
-        assert_eq!(map(&project(sheet), &[]).exits(0, &["0 succeeded"]).stdout, "");
-    }
+    assert_eq!(map(&project("name,count\n"), &[]).exits(0, &["0 succeeded"]).stdout, "");
+    project("").run(&["map", "task.toml", "-"]).exits(0, &["0 succeeded"]);
+    map(&project(""), &[]).fails(2, &["sheet.csv", "empty"]);
 }

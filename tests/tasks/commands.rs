@@ -90,3 +90,11 @@ fn a_value_that_could_become_code_is_refused_with_the_safe_forms() {
     assert_eq!(task("").preview(&["x=a b"])["argv"][2], "print('a b')");
     assert_eq!(task(" | raw").preview(&["x=a', 'b"])["argv"][2], "print('a', 'b')");
 }
+
+#[test]
+fn an_input_typed_as_a_flag_and_a_workdir_that_cannot_exist_are_explained() {
+    let project = Project::new();
+    project.write("task.toml", "image = 'x'\nworkdir = '/var/inputs/dta/sub'\ninputs.data = 'Dir'");
+    project.run(&["run", "task.toml", "--data", "d"]).fails(2, &["name=value"]);
+    project.run(&["check", "task.toml"]).fails(2, &["task.toml:2", "holds no `dta`", "did you mean `data`"]);
+}
