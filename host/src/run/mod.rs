@@ -25,11 +25,12 @@ pub use secrets::Secrets;
 pub(crate) use session::Session;
 use stevo_plugin::value::Map;
 
-use crate::Plan;
+use crate::engine::{SecretValues, Setup};
 use crate::error::{Error, Result};
 use crate::event::{Cancel, Event, Observer};
-use crate::store::RunKind;
+use crate::store::{RunKind, Workspace};
 use crate::wording::suggest;
+use crate::{Plan, Runner};
 
 /// How to run a task. The default runs it quietly and keeps its files in the run's folder.
 #[derive(Clone, Default)]
@@ -48,6 +49,26 @@ pub struct RunOptions {
     pub observer: Observer,
     /// Stops it.
     pub cancel: Cancel,
+}
+
+impl RunOptions {
+    fn setup<'a>(
+        &'a self,
+        runner: &'a Runner,
+        secrets: &'a SecretValues,
+        workspace: &'a Workspace,
+    ) -> Setup<'a> {
+        Setup {
+            task: runner.task(),
+            config: runner.config(),
+            out: self.out.as_deref(),
+            secrets,
+            workspace,
+            observer: &self.observer,
+            cancel: &self.cancel,
+            many_calls: false,
+        }
+    }
 }
 
 /// A run that succeeded.

@@ -51,17 +51,7 @@ impl Session<'_> {
 
         let store = Store::new(config);
         let workspace = Workspace::open(&store)?;
-        let (observer, cancel) = (&options.observer, &options.cancel);
-        let setup = Setup {
-            task,
-            config,
-            out: options.out.as_deref(),
-            secrets: &secrets,
-            workspace: &workspace,
-            observer,
-            cancel,
-            many_calls,
-        };
+        let setup = Setup { many_calls, ..options.setup(runner, &secrets, &workspace) };
         let mut is_clean = true;
         let result = kind.start(setup, options).and_then(|engine| {
             let secrets = engine.secrets().inspect(|own| mask = own.mask()).unwrap_or(&secrets);

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use stevo_plugin::value::Map;
 
 use super::RunOptions;
-use crate::engine::{Attempt, Logs, Setup, Slot, docker};
+use crate::engine::{Attempt, Logs, Slot, docker};
 use crate::error::{Error, OnPath, Result};
 use crate::files::private_folder;
 use crate::remote::Downloads;
@@ -60,17 +60,7 @@ impl Plan<'_> {
         }
         let (secrets, mask) = options.secrets.resolve(task)?;
         let workspace = Workspace::open(&Store::new(config))?;
-        let (observer, cancel) = (&options.observer, &options.cancel);
-        let setup = Setup {
-            task,
-            config,
-            out: options.out.as_deref(),
-            secrets: &secrets,
-            workspace: &workspace,
-            observer,
-            cancel,
-            many_calls: false,
-        };
+        let (setup, cancel) = (options.setup(self.runner, &secrets, &workspace), &options.cancel);
 
         let slot = Slot::new(workspace.folder().join("0"));
         let logs = Logs::new(Default::default(), &mask);
