@@ -2,9 +2,12 @@
 
 import json
 import shlex
+import statistics
 
 from .harness import STEVO, Command, Cost, Project, heading, project, report
 from .peers import Peers, docker_run, stevo_task, wasi_task
+
+XARGS = ["sh", "-c", f"seq 0 199 | xargs -P8 -I% {shlex.join(map(str, docker_run('%')))}"]
 
 
 def stevo_map(here: Project, task: str, rows: int, factor: int) -> Cost:
@@ -28,11 +31,10 @@ with project() as here:
     heading("Many tasks")
     flyte = rate(here, peers.flyte_script(*range(200)), 200)
     report("flyte-sdk, 200 rows", flyte, " a second")
-    xargs = rate(
-        here, ["sh", "-c", f"seq 0 199 | xargs -P8 -I% {shlex.join(map(str, docker_run('%')))}"], 200
-    )
+    # The engine slows as the file system fills with deleted files, so the two take turns.
+    turns = [(rate(here, XARGS, 200), 200 / stevo_map(here, fresh, 200, 2).seconds) for _ in range(3)]
+    xargs, ours = map(statistics.median, zip(*turns, strict=True))
     report("`xargs -P8 docker run`, 200 rows", xargs, " a second")
-    ours = 200 / stevo_map(here, fresh, 200, 2).seconds
     report("stevo, 200 rows in fresh containers", ours, " a second")
     report("Against `xargs -P8 docker run`", ours / xargs, "×", at_least=2.5)
     report("Against flyte-sdk", ours / flyte, "×", at_least=4.5)
