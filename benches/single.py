@@ -15,7 +15,7 @@ with project() as here:
             "flyte-sdk": peers.flyte_script(21),
             "cwltool": peers.cwltool(21),
         },
-        rounds=20,
+        rounds=30,
         check=lambda printed: "42" in printed,
     )
     heading("One task")
