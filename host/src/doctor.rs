@@ -1,7 +1,7 @@
 //! What is within reach on this machine, and how to mend what is not.
 
 use crate::engine::{docker, kubernetes};
-use crate::error::{Error, OnPath, Result};
+use crate::error::{Error, Result};
 use crate::plugin::Plugins;
 use crate::store::Workspace;
 use crate::{Config, Store, clean_up_orphans};
@@ -38,14 +38,9 @@ fn home(config: &Config) -> Result<String> {
     Workspace::open(&store)
         .map_err(|error| error.hint("set STEVO_HOME to a folder that you can write to"))?
         .close(true);
-    let disk = rustix::fs::statvfs(&config.home).on_path("examine", &config.home)?;
-    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
-    let state = format!(
-        "{}, with {} runs and {} MB free",
-        config.home.display(),
-        store.run_ids().len(),
-        free / 1_000_000
-    );
+    let state = format!("{}, with {} runs", config.home.display(), store.run_ids().len());
+    let Some(free) = crate::files::free_bytes(&config.home) else { return Ok(state) };
+    let state = format!("{state} and {} MB free", free / 1_000_000);
     if free < LEAST_FREE_BYTES {
         return Err(
             Error::new(crate::ErrorKind::System, state).hint("`stevo gc --older-than 30d` deletes old runs")

@@ -59,7 +59,7 @@ pub(crate) fn duration(time: std::time::Duration) -> String {
 }
 
 /// Someone else's text without the control characters that a terminal would obey.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }
 

@@ -29,7 +29,7 @@ fn its_runs_logs_and_rows_can_be_read_and_collected() {
 
     let store = stevo::Store::new(&stevo::Config::new(site.home()));
     let record = store.record(map["id"].as_str().unwrap()).unwrap();
-    assert_eq!(record.pinned_task().unwrap().name, "task");
+    assert_eq!(stevo::Task::parse(&record.task.to_string(), stevo::Syntax::Json, "/").unwrap().name, "task");
     assert_eq!(json!(store.inputs_of(&record, Some(2)).unwrap()), json!({"n": 8}));
     let reclaimed = store.collect_garbage(&stevo::Config::new(site.home()), Some(Default::default()), true);
     assert!(reclaimed.is_ok_and(|reclaimed| reclaimed.cache_entries == 1));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use stevo::{EngineKind, Result, Runner};
 
-use super::shared::Engine;
+use super::overrides::Engine;
 use super::{Context, output, report};
 
 /// Validate task files, with no engine running

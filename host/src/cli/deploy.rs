@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use stevo::{EngineKind, Result};
 
-use super::shared::OverrideArgs;
+use super::overrides::OverrideArgs;
 use super::{Context, flyte, output, report};
 
 /// Register a task with a Flyte deployment

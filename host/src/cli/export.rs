@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use stevo::Result;
 
-use super::shared::OverrideArgs;
+use super::overrides::OverrideArgs;
 use super::{Context, flyte, output, report};
 
 /// Print a task as Flyte's TaskSpec

@@ -57,8 +57,3 @@ pub fn load_task(name: &Path, context: &Context) -> Result<Task> {
     }
     client(context)?.task(name, Version::from(version)).get().cloned()
 }
-
-/// A table that holds a deployment's text, without the characters that a terminal would obey.
-pub fn harmless(table: &str) -> String {
-    table.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
-}

@@ -3,8 +3,7 @@
 use std::fs::File;
 use std::io;
 
-use stevo::store::RunKind;
-use stevo::{Error, Result, Store, Stream};
+use stevo::{Result, Store, Stream};
 
 use super::{Context, output};
 
@@ -26,14 +25,10 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
         let store = Store::new(&context.config);
         let record = store.record(&store.find(&self.run)?)?;
-        if self.row.is_some() && record.kind == RunKind::Run {
-            return Err(Error::request(format!("run {} has no rows", record.id)));
-        }
-        // A cached result's logs are those of the run that made it.
-        let id = record.cached_from.as_ref().unwrap_or(&record.id);
-        let mut attempts = store.logged_attempts(id);
+        let origin = store.origin_of(&record, self.row)?;
+        let mut attempts = store.logged_attempts(&origin.run);
         attempts.retain(|(row, attempt)| {
-            self.row.is_none_or(|n| *row == Some(n)) && self.attempt.is_none_or(|n| *attempt == n)
+            origin.row.is_none_or(|n| *row == Some(n)) && self.attempt.is_none_or(|n| *attempt == n)
         });
         if attempts.is_empty() && !context.quiet {
             super::report::line("note: there is no saved output");
@@ -44,7 +39,9 @@ impl Args {
                 super::report::line(format_args!("--- {row}attempt {attempt}"));
             }
             for stream in Stream::BOTH {
-                let Ok(mut log) = File::open(store.log_file(id, row, attempt, stream)) else { continue };
+                let Ok(mut log) = File::open(store.log_file(&origin.run, row, attempt, stream)) else {
+                    continue;
+                };
                 match stream {
                     Stream::Stdout => io::copy(&mut log, &mut io::stdout()),
                     Stream::Stderr => io::copy(&mut log, &mut io::stderr()),

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use stevo::{Error, MapOptions, Preview, Result, Sheet, Summary};
 
+use super::call::{CallArgs, is_stdin};
 use super::progress::Display;
 use super::rows::{RowFormat, RowWriter};
-use super::shared::{CallArgs, is_stdin};
 use super::{Context, output, report};
 
 const MOST_ROWS_NAMED: usize = 50;

@@ -1,5 +1,6 @@
 //! The command line: one file for each command, over the library's public API.
 
+mod call;
 mod check;
 mod deploy;
 mod doctor;
@@ -10,13 +11,14 @@ mod kubernetes;
 mod logs;
 mod map;
 mod output;
+mod overrides;
 mod plugin;
 mod progress;
 mod report;
 mod rows;
 mod run;
 mod runs;
-mod shared;
+mod secrets;
 mod shell;
 mod show;
 mod signals;

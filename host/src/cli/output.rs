@@ -37,7 +37,7 @@ fn json_with(write: impl FnOnce(&mut JsonWriter) -> serde_json::Result<()>) -> R
     Ok(0)
 }
 
-/// Rows of cells, with each column as wide as its widest.
+/// Rows of cells, with each column as wide as its widest, and none of the characters that a terminal would obey.
 pub fn columns<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
@@ -49,7 +49,7 @@ pub fn columns<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
             .map(|(cell, width)| format!("{cell:0$}  ", width.min(60)));
         format!("{indent}{}\n", cells.collect::<String>().trim_end())
     };
-    rows.iter().map(line).collect()
+    stevo::printable(&rows.iter().map(line).collect::<String>())
 }
 
 /// A value as one would type it: text as it is, and the rest as JSON.

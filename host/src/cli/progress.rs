@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use stevo::{Error, Event, Map, Observer, Task, shell_quote};
+use stevo::{Error, Event, Map, Observer, Task, command_line};
 
 use super::report;
 
@@ -71,8 +71,7 @@ impl Progress {
     fn show(&mut self, event: Event) {
         match event {
             Event::Command(argv) if !argv.is_empty() => {
-                let words: Vec<_> = argv.iter().map(|argument| readable(argument)).collect();
-                self.say(format!("{DIM}$ {}{DIM:#}", words.join(" ")));
+                self.say(format!("{DIM}$ {}{DIM:#}", command_line(argv)));
             }
             Event::Notice(text) => self.say(format!("note: {text}")),
             Event::Pulling { image, done, total } => self.pulling(image, done, total),
@@ -171,13 +170,4 @@ fn bar(length: Option<u64>, template: &str) -> Option<ProgressBar> {
     let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style);
     bar.enable_steady_tick(std::time::Duration::from_millis(250));
     Some(bar)
-}
-
-/// One shell word. A script that has single quotes of its own reads better in double ones.
-pub fn readable(argument: &str) -> String {
-    if !argument.contains('\'') {
-        return shell_quote(argument).into_owned();
-    }
-    let escaped = argument.chars().flat_map(|c| "$`\"\\".contains(c).then_some('\\').into_iter().chain([c]));
-    format!("\"{}\"", escaped.collect::<String>())
 }

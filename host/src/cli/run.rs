@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use stevo::plugin::Purpose;
 use stevo::{Error, ErrorKind, Result};
 
+use super::call::CallArgs;
 use super::progress::Display;
-use super::shared::CallArgs;
 use super::{Context, output};
 
 /// Run a task once and print its results

@@ -4,7 +4,7 @@ use stevo::{Result, RunOptions, Runner, Store};
 
 use super::Context;
 use super::progress::Display;
-use super::shared::SecretArgs;
+use super::secrets::SecretArgs;
 
 const BEST_SHELL: [&str; 3] = ["sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"];
 

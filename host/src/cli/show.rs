@@ -9,7 +9,7 @@ use stevo::{Map, Result, Task, Type};
 
 use super::Context;
 use super::output::{self, columns, plain};
-use super::shared::OverrideArgs;
+use super::overrides::OverrideArgs;
 
 /// The keys of a task file that `show` words in its own way, or leaves to `--json`.
 const NOT_SETTINGS: [&str; 7] = ["name", "description", "image", "command", "arguments", "inputs", "outputs"];
@@ -39,7 +39,7 @@ impl Args {
         match (self.format, self.json) {
             (Some(format), _) => as_task_file(&task.to_local()?, &format, context),
             (None, true) => output::json(&description(&task)),
-            (None, false) => output::bytes(super::flyte::harmless(&for_people(&task)).as_bytes()),
+            (None, false) => output::bytes(for_people(&task).as_bytes()),
         }
     }
 }
@@ -80,8 +80,7 @@ fn description(task: &Task) -> serde_json::Value {
 }
 
 fn for_people(task: &Task) -> String {
-    let command: Vec<_> =
-        task.command.iter().chain(&task.arguments).map(|word| super::progress::readable(word)).collect();
+    let command = stevo::command_line(task.command.iter().chain(&task.arguments));
     let head = [
         ("name", Some(task.name.clone())),
         ("short name", task.short_name.clone()),
@@ -89,7 +88,7 @@ fn for_people(task: &Task) -> String {
         ("version", task.registration().map(|registration| registration.version().to_owned())),
         ("type", Some(task_type(task))),
         ("image", Some(task.image.to_string()).filter(|image| !image.is_empty())),
-        ("command", Some(command.join(" ")).filter(|command| !command.is_empty())),
+        ("command", Some(command).filter(|command| !command.is_empty())),
     ];
     let head: Vec<_> = head.into_iter().filter_map(|(label, text)| Some([label.to_owned(), text?])).collect();
     let keys = json!(task);

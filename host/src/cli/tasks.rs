@@ -23,6 +23,6 @@ impl Args {
             tasks.into_iter().map(|task| [task.name, task.version, task.deployed_at.unwrap_or_default()]);
         let rows: Vec<_> =
             [["NAME", "VERSION", "DEPLOYED"].map(str::to_owned)].into_iter().chain(rows).collect();
-        output::bytes(flyte::harmless(&output::columns("", &rows)).as_bytes())
+        output::bytes(output::columns("", &rows).as_bytes())
     }
 }

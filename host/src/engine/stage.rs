@@ -10,7 +10,9 @@ use super::in_container;
 use crate::Task;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Cancel, Stream};
-use crate::files::{Access, DiskFile, Folder, Tree, clear_folder, copy_file, make_folder, write_tree};
+use crate::files::{
+    Access, DiskFile, Folder, Tree, clear_folder, copy_file, free_bytes, make_folder, write_tree,
+};
 
 /// Up to this size, a copy is quicker than a mount.
 const COPY_UP_TO_BYTES: u64 = 256 << 10;
@@ -68,10 +70,8 @@ impl Slot {
 
     /// Fails if the disk has filled up: a tool whose writes were cut short may still exit with 0.
     pub fn check_room(&self) -> Result<()> {
-        match rustix::fs::statvfs(&self.root) {
-            Ok(disk)
-                if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM_BYTES =>
-            {
+        match free_bytes(&self.root) {
+            Some(..LEAST_ROOM_BYTES) => {
                 let message = format!("the disk that holds `{}` is full", self.outputs.display());
                 Err(Error::new(ErrorKind::System, message).note("what the task wrote may be cut short").hint(
                     "`stevo gc --older-than 30d` deletes old runs, and STEVO_HOME can name another disk",
@@ -107,7 +107,7 @@ pub(super) fn stage(
     let mut stager = Stager { task, slot, engine, cancel, mounts: Vec::new(), may_link: false };
     for (name, tree) in &inputs.entries {
         let path = slot.inputs.join(name);
-        if name.to_str().is_some_and(|name| task.is_writable(name)) {
+        if task.is_writable(name) {
             write_tree(tree, &path, Access::AnyWrites, &mut |file, to| {
                 copy_file(file, to, Access::AnyWrites, cancel)
             })?;
@@ -130,7 +130,7 @@ pub(crate) fn preview_mounts(task: &Task, inputs: &Folder, slot: &Slot, can_moun
     }
     let mut mounts = slot.mounts(task);
     for (name, tree) in inputs.entries.iter().filter(|(_, tree)| can_mount && !is_many(tree)) {
-        if !name.to_str().is_some_and(|name| task.is_writable(name)) {
+        if !task.is_writable(name) {
             walk(tree, in_container(&task.input_data_dir, name), &mut mounts);
         }
     }

@@ -162,3 +162,9 @@ pub(crate) fn clear_folder(path: &Path, access: Access) -> Result<()> {
         .on_path("clear", path)?
         .try_for_each(|entry| remove(&entry.on_path("clear", path)?.path()))
 }
+
+/// The room on the disk that holds `path`, if its file system keeps count.
+pub(crate) fn free_bytes(path: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(path).ok().filter(|disk| disk.f_blocks > 0)?;
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+}

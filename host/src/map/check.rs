@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::MapOptions;
 use super::bind::{Binder, Bound};
-use super::journal::Earlier;
+use super::resume::Earlier;
 use super::sheet::Rows;
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::uri_in;

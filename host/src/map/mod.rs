@@ -5,19 +5,21 @@ mod check;
 mod journal;
 mod order;
 mod pool;
+mod resume;
 mod row;
 mod sheet;
-
-use std::path::{Path, PathBuf};
+mod source;
 
 use bind::Binder;
-use journal::{Earlier, Journal, Lineage};
+use journal::Journal;
 use order::InOrder;
+use resume::{Earlier, Lineage};
 pub use row::Row;
 use row::RowRunner;
 pub use sheet::Sheet;
+use source::Source;
 
-use crate::error::{Error, OnPath, Result};
+use crate::error::Result;
 use crate::event::Event;
 use crate::run::{RunOptions, Session, check_out_folder};
 use crate::store::{RowCounts, RunKind};
@@ -124,52 +126,5 @@ impl Runner {
         check::check(self, rows, &binder, &options, &Earlier::default(), &mut each)
             .map(drop)
             .map_err(|error| error.about(name))
-    }
-}
-
-/// A sheet: a file that can be read twice, or a stream that cannot.
-struct Source {
-    file: Option<PathBuf>,
-    stream: Option<Box<dyn std::io::Read + Send>>,
-    /// The names of the task's inputs, which tell a header from a title above it.
-    inputs: Vec<String>,
-}
-
-impl Source {
-    fn new(sheet: Sheet, runner: &Runner) -> Result<Self> {
-        let (file, stream) = match sheet {
-            Sheet::File(path)
-                if path.metadata().on_given_path("read", &path)?.is_file() && !path.starts_with("/dev") =>
-            {
-                (Some(path), None)
-            }
-            Sheet::File(path) => {
-                (None, Some(Box::new(std::fs::File::open(&path).on_given_path("read", &path)?) as _))
-            }
-            Sheet::Stream(stream) => (None, Some(stream)),
-        };
-        Ok(Self { file, stream, inputs: runner.task().inputs.keys().cloned().collect() })
-    }
-
-    fn name(&self) -> String {
-        self.file.as_ref().map_or_else(|| "the sheet".to_owned(), |file| file.display().to_string())
-    }
-
-    fn folder(&self) -> PathBuf {
-        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(".")).to_owned()
-    }
-
-    fn open(self) -> Result<sheet::Rows> {
-        match (self.file, self.stream) {
-            (_, Some(stream)) => sheet::open(stream, false, &self.inputs),
-            (file, None) => sheet::open_file(&file.unwrap_or_default(), &self.inputs),
-        }
-    }
-
-    /// The same, with errors that name the sheet.
-    fn rows(self) -> Result<sheet::Rows> {
-        let name = self.name();
-        let about = move |error: Error| error.about(&name);
-        Ok(Box::new(self.open().map_err(&about)?.map(move |row| row.map_err(&about))))
     }
 }

@@ -6,7 +6,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use stevo_plugin::value::Map;
 
 use super::bind::{Binder, Bound};
-use super::journal::{Earlier, Journal, Receipt};
+use super::journal::{Journal, Receipt};
+use super::resume::Earlier;
 use super::sheet::SheetRow;
 use crate::Plan;
 use crate::error::{Error, ErrorKind, Result};

@@ -66,10 +66,8 @@ impl Lane<'_> {
         let number = call.attempts.len() as u32 + 1;
         let paths = Stream::BOTH.map(|stream| session.store.log_file(session.id(), call.row, number, stream));
         let logs = Logs::new(paths, session.mask);
-        for stream in Stream::BOTH {
-            if task.outputs.values().any(|output| output.from == Some(stream)) {
-                logs.capture(stream, self.slot.capture(stream))?;
-            }
+        for stream in task.captured_streams() {
+            logs.capture(stream, self.slot.capture(stream))?;
         }
         if task.local_logs && call.row.is_none() {
             logs.follow(session.options.observer.clone());

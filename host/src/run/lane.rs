@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
 use crate::files::{Folder, Tree, private_folder};
 use crate::remote::{Download, uri_in};
-use crate::store::{AttemptRecord, Cache, Hit, Key};
+use crate::store::{AttemptRecord, Cache, Hit, Key, Origin};
 
 /// How often a call is started again after an engine took it away. These are not its `retries`.
 const MOST_LOSSES: u32 = 3;
@@ -35,7 +35,7 @@ pub(crate) struct Call {
     /// Its key, if that is already known.
     pub key: Option<Key>,
     pub attempts: Vec<AttemptRecord>,
-    pub cached_from: Option<String>,
+    pub cached_from: Option<Origin>,
     /// Whether the engine took its last attempt away.
     pub(super) is_lost: bool,
 }
@@ -73,7 +73,7 @@ impl<'a> Lane<'a> {
 
         let delivered = self.attempts(plan, call).and_then(|results| {
             if let (Some(cache), Some(key)) = (cache, &call.key)
-                && let Err(error) = self.remember(cache, key, plan, &results)
+                && let Err(error) = self.remember(cache, key, plan, &results, call.row)
             {
                 session.options.cancel.check()?;
                 session
@@ -113,8 +113,8 @@ impl<'a> Lane<'a> {
         let results = Results::restore(session.runner.task(), hit.outputs, hit.files);
         match self.prepare(results, call) {
             Ok(delivery) => {
-                session.options.observer.notify(Event::CacheHit { run: &hit.run });
-                call.cached_from = Some(hit.run);
+                session.options.observer.notify(Event::CacheHit { run: &hit.origin.run });
+                call.cached_from = Some(hit.origin);
                 Ok(Some(delivery))
             }
             // `gc` removed it while it was being copied.
@@ -123,7 +123,14 @@ impl<'a> Lane<'a> {
         }
     }
 
-    fn remember(&self, cache: &Cache, key: &Key, plan: &Plan, results: &Results) -> Result<()> {
+    fn remember(
+        &self,
+        cache: &Cache,
+        key: &Key,
+        plan: &Plan,
+        results: &Results,
+        row: Option<u64>,
+    ) -> Result<()> {
         let (session, cancel) = (self.session, &self.session.options.cancel);
         let reads_disk = session.runner.task().takes_files();
         if reads_disk && session.key(&plan.refreshed(cancel)?)? != *key {
@@ -142,7 +149,7 @@ impl<'a> Lane<'a> {
             return Err(Error::task("it holds a secret"));
         }
         let entry = Hit {
-            run: session.id().to_owned(),
+            origin: Origin { run: session.id().to_owned(), row },
             outputs: results.values.clone(),
             files: results.files.clone(),
         };

@@ -28,7 +28,7 @@ use stevo_plugin::value::Map;
 use crate::engine::{SecretValues, Setup};
 use crate::error::{Error, Result};
 use crate::event::{Cancel, Event, Observer};
-use crate::store::{RunKind, Workspace};
+use crate::store::{Origin, RunKind, Workspace};
 use crate::wording::suggest;
 use crate::{Plan, Runner};
 
@@ -120,7 +120,10 @@ impl Plan<'_> {
             let mut call = Call::new(None, options.force);
             let outputs = session.lane(0).call(self, &mut call, &mut |_, _| Ok(()));
 
-            (record.attempts, record.cached_from) = (call.attempts, call.cached_from);
+            record.attempts = call.attempts;
+            if let Some(Origin { run, row }) = call.cached_from {
+                (record.cached_from, record.cached_from_row) = (Some(run), row);
+            }
             record.outputs = serde_json::value::to_raw_value(&outputs.as_ref().ok()).unwrap_or_default();
             let outputs = session.end(&mut record, outputs)?;
             Ok(Outcome { cached: record.cached_from.is_some(), run: record.id, outputs })

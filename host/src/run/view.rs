@@ -103,7 +103,7 @@ impl<'a> View<'a> {
             let mut names = relative.iter();
             let Some(first) = names.next() else { return Ok(Found::Above) };
             match self.inputs.entries.get(first) {
-                Some(input) if !first.to_str().is_some_and(|name| self.task.is_writable(name)) => {
+                Some(input) if !self.task.is_writable(first) => {
                     return Ok(names.try_fold(input, Tree::get).map_or(Found::Nothing, Found::Input));
                 }
                 _ => self.slot.inputs.join(relative),

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use stevo_plugin::value::Map;
 
-use super::{FORMAT, Store};
+use super::{FORMAT, Origin, Store};
 use crate::error::{OnPath, Result};
 use crate::event::{Cancel, Observer};
 use crate::files::{self, Access, Digest, Digests, Folder, Tree, read_json, write_json};
@@ -37,13 +37,14 @@ impl Key {
 struct Entry {
     version: u32,
     run: String,
+    row: Option<u64>,
     /// Paths are relative to `files`.
     outputs: Map,
     files: Digest,
 }
 
 pub(crate) struct Hit {
-    pub run: String,
+    pub origin: Origin,
     /// As plain data.
     pub outputs: Map,
     pub files: Folder,
@@ -80,7 +81,8 @@ impl Cache {
         };
         // `gc` goes by the time of last use.
         let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
-        Ok(Some(Hit { run: entry.run, outputs: entry.outputs, files: Arc::unwrap_or_clone(files) }))
+        let origin = Origin { run: entry.run, row: entry.row };
+        Ok(Some(Hit { origin, outputs: entry.outputs, files: Arc::unwrap_or_clone(files) }))
     }
 
     fn explain_miss(&self, key: &Key) -> String {
@@ -104,9 +106,10 @@ impl Cache {
         let copy = &mut |file: &_, to: &_| files::copy_file(file, to, Access::Caller, cancel);
         files::write_tree(&hit.files.into(), &draft.join("files"), Access::Caller, copy)?;
         let digest = self.digests.of_tree(&Tree::scan(&draft.join("files"))?, cancel)?;
+        let Origin { run, row } = hit.origin;
         write_json(
             &draft.join("entry.json"),
-            &Entry { version: FORMAT, run: hit.run, outputs: hit.outputs, files: digest },
+            &Entry { version: FORMAT, run, row, outputs: hit.outputs, files: digest },
         )?;
 
         files::private_folder(&self.folder)?;

@@ -5,7 +5,9 @@
 
 mod cache;
 mod gc;
+mod logs;
 mod record;
+mod rows;
 mod workspace;
 
 use std::path::{Component, Path, PathBuf};
@@ -13,11 +15,11 @@ use std::path::{Component, Path, PathBuf};
 pub(crate) use cache::{Cache, Hit, Key};
 pub use gc::Reclaimed;
 pub use record::{AttemptRecord, Kind as RunKind, PluginRecord, Record, RowCounts, Status};
+pub use rows::Origin;
 pub(crate) use workspace::{Leftover, Workspace};
 
 use crate::Config;
 use crate::error::{Error, ErrorKind, OnPath, Result};
-use crate::event::Stream;
 use crate::files::{Digests, rename_new, write_atomic};
 
 /// The version of every format in the store.
@@ -87,32 +89,6 @@ impl Store {
     /// The folder of a run's record, logs and results.
     pub fn run_folder(&self, id: &str) -> PathBuf {
         self.home.join("runs").join(id)
-    }
-
-    /// Where one stream of one attempt is saved. There is no file if nothing was printed.
-    pub fn log_file(&self, id: &str, row: Option<u64>, attempt: u32, stream: Stream) -> PathBuf {
-        let row = row.map(|row| format!("row-{row}.")).unwrap_or_default();
-        self.log_folder(id).join(format!("{row}attempt-{attempt}.{}.log", stream.name()))
-    }
-
-    /// Each row and attempt of a run that has a log, in order.
-    pub fn logged_attempts(&self, id: &str) -> Vec<(Option<u64>, u32)> {
-        let parse = |name: &String| {
-            let number = |label: &str| name.split('.').find_map(|part| part.strip_prefix(label));
-            Some((number("row-").and_then(|row| row.parse().ok()), number("attempt-")?.parse().ok()?))
-        };
-        let attempts: std::collections::BTreeSet<_> =
-            names_in(&self.log_folder(id)).iter().filter_map(parse).collect();
-        attempts.into_iter().collect()
-    }
-
-    fn log_folder(&self, id: &str) -> PathBuf {
-        self.run_folder(id).join("logs")
-    }
-
-    /// A `map`'s rows as JSON Lines, in the order in which they ended.
-    pub fn rows_file(&self, id: &str) -> PathBuf {
-        self.run_folder(id).join("rows.jsonl")
     }
 
     fn record_file(&self, id: &str) -> PathBuf {

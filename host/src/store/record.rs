@@ -33,6 +33,8 @@ pub struct Record {
     pub finished: Option<DateTime<Utc>>,
     /// The task with its overrides, as a task file in JSON.
     pub task: Json,
+    /// The name that lists show, if that is not the task's own.
+    pub short_name: Option<String>,
     /// The file that the task was read from.
     pub task_file: Option<PathBuf>,
     /// Where the task's relative paths start.
@@ -51,6 +53,8 @@ pub struct Record {
     pub attempts: Vec<AttemptRecord>,
     /// The run whose cached result this one took.
     pub cached_from: Option<String>,
+    /// The row that made that result, if that run is a `map`.
+    pub cached_from_row: Option<u64>,
     /// The result, or null. It stays text, since a table can make it far larger than the rest.
     pub outputs: Box<RawValue>,
     /// Why it did not succeed.

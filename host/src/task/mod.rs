@@ -11,6 +11,7 @@ mod resources;
 mod secret;
 mod timing;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -30,6 +31,8 @@ pub(crate) use timing::{duration, positive_duration};
 
 use crate::document::{Document, Syntax};
 use crate::error::{Error, Location, OnPath, Result};
+use crate::event::Stream;
+use crate::files::Access;
 
 /// A containerised tool as a typed function. The fields are the keys of `docs/task-file.md`, and a
 /// task serializes to a task file that reads back the same.
@@ -197,8 +200,20 @@ impl Task {
         self.command.iter().chain(&self.arguments)
     }
 
-    pub(crate) fn is_writable(&self, input: &str) -> bool {
-        self.inputs.get(input).is_some_and(|input| input.writable)
+    /// Whether the task may change this entry of its input folder.
+    pub(crate) fn is_writable(&self, entry: impl AsRef<OsStr>) -> bool {
+        entry.as_ref().to_str().and_then(|name| self.inputs.get(name)).is_some_and(|input| input.writable)
+    }
+
+    pub(crate) fn access_to(&self, entry: &OsStr) -> Access {
+        if self.is_writable(entry) { Access::AnyWrites } else { Access::AnyReads }
+    }
+
+    /// The streams that outputs are read from.
+    pub(crate) fn captured_streams(&self) -> impl Iterator<Item = Stream> {
+        Stream::BOTH
+            .into_iter()
+            .filter(|stream| self.outputs.values().any(|output| output.from == Some(*stream)))
     }
 
     pub(crate) fn takes_files(&self) -> bool {

@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 
 use bollard::query_parameters::{BuildImageOptions, TagImageOptions};
 use futures_util::StreamExt;
-use globset::GlobMatcher;
-use regex::Regex;
 
 use super::client::Client;
-use super::{image, transfer};
+use super::dockerfile::{base_images, here_document};
+use super::dockerignore::Ignored;
+use super::{login, transfer};
 use crate::engine::Setup;
 use crate::error::{Error, OnPath, Result};
 use crate::event::Event;
 use crate::files::{Budget, Digests};
-use crate::task::Output;
 use crate::wording::Tail;
 
 const BUILD_IT_YOURSELF: &str =
@@ -97,7 +96,7 @@ impl Context {
         }
         let mut logins = HashMap::new();
         for base in base_images(&text) {
-            let login = image::credentials(base, client, setup.observer).await;
+            let login = login::credentials(base, client, setup.observer).await;
             logins.extend(login.and_then(|login| Some((login.serveraddress.clone()?, login))));
         }
         let options = BuildImageOptions {
@@ -143,58 +142,5 @@ impl Context {
             said if said.is_empty() => error,
             said => error.note(format!("the build's output ends:\n{said}")),
         })
-    }
-}
-
-fn base_images(dockerfile: &str) -> impl Iterator<Item = &str> {
-    dockerfile.lines().filter_map(|line| {
-        let mut words = line.split_whitespace();
-        words.next().filter(|instruction| instruction.eq_ignore_ascii_case("from"))?;
-        words.find(|word| !word.starts_with("--"))
-    })
-}
-
-/// The number of the first line that opens one. Since Docker 23 such a build succeeds, without the text.
-fn here_document(dockerfile: &str) -> Option<usize> {
-    let opener = Regex::new(r#"\s\d*<<-?\s*["']?([\w.-]+)"#).expect("the pattern is valid");
-    let lines: Vec<_> = dockerfile.lines().map(str::trim_end).collect();
-    let opens = |at: &usize| {
-        let is_closed = |name: &str| lines[at + 1..].iter().any(|line| line.trim_start() == name);
-        !lines[*at].trim_start().starts_with('#')
-            && opener.captures_iter(lines[*at]).any(|found| is_closed(&found[1]))
-    };
-    (0..lines.len()).find(opens).map(|at| at + 1)
-}
-
-/// The rules of a `.dockerignore`, each with whether it leaves out or takes back. Unlike git's,
-/// every pattern starts at the root.
-struct Ignored(Vec<(GlobMatcher, bool)>);
-
-impl Ignored {
-    fn read(path: &Path) -> Result<Self> {
-        let text = match path.exists() {
-            true => crate::document::decode(&std::fs::read(path).on_given_path("read", path)?)?,
-            false => String::new(),
-        };
-        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let rules = lines.map(|line| {
-            let pattern = line.trim_start_matches('!').trim().trim_start_matches("./").trim_matches('/');
-            let matcher = Output::matcher(pattern);
-            Ok((
-                matcher.map_err(|error| Error::request(format!("`{}`: {error}", path.display())))?,
-                !line.starts_with('!'),
-            ))
-        });
-        rules.collect::<Result<_>>().map(Self)
-    }
-
-    fn holds(&self, path: &Path) -> bool {
-        let last =
-            self.0.iter().rev().find(|(matcher, _)| path.ancestors().any(|part| matcher.is_match(part)));
-        last.is_some_and(|(_, leaves_out)| *leaves_out)
-    }
-
-    fn has_exceptions(&self) -> bool {
-        self.0.iter().any(|(_, leaves_out)| !leaves_out)
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Digest;
 
 use crate::error::{Error, Result};
+use crate::http::root_cause;
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 /// A busy engine can take far longer to start a container than to say that it is there.
@@ -136,11 +137,6 @@ pub(super) fn refusal(error: &ApiError) -> Option<(u16, &str)> {
         ApiError::DockerResponseServerError { status_code, message } => Some((*status_code, message)),
         _ => None,
     }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.last().unwrap_or(error).to_string()
 }
 
 /// One line on the engine that a run would use, if it answers.

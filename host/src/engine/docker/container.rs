@@ -2,15 +2,14 @@
 
 use std::future::Future;
 use std::ops::Deref;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bollard::models::ContainerCreateBody;
 use bollard::query_parameters::CreateContainerOptions;
 use futures_util::StreamExt;
 use tokio::time::timeout;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::DockerEngine;
 use super::client::refusal;
@@ -18,7 +17,6 @@ use super::handle::{Handle, names_what_is_missing, refused_task};
 use crate::engine::{Attempt, Exit};
 use crate::error::{Error, Result};
 use crate::event::Cancel;
-use crate::runtime;
 
 /// How long clean-up may hold up an interrupted command. The next command finishes the job.
 const GRACE: Duration = Duration::from_secs(5);
@@ -72,7 +70,7 @@ impl<'a> Container<'a> {
         let container = Self { engine, owned: vec![handle.clone()], handle };
         // A request that is dropped half-way may still make a container, after we have looked for it.
         let created = with_grace(cancel, engine.client.docker.create_container(Some(options), body)).await;
-        let created = created.inspect_err(|_| engine.remover.left_behind.store(true, Ordering::Relaxed))?;
+        let created = created.inspect_err(|_| engine.remover.lose_track())?;
         let created = created.map_err(|cause| match refusal(&cause) {
             Some((_, why)) if is_about_an_unseen_path(why) => NotCreated::PathUnseen,
             Some((status, why)) if status == 400 || names_what_is_missing(why) => refused_task(why).into(),
@@ -189,42 +187,5 @@ pub(super) async fn with_grace<T>(cancel: &Cancel, work: impl Future<Output = T>
     tokio::select! {
         done = work => Ok(done),
         () = give_up => Err(Error::cancelled()),
-    }
-}
-
-/// Removes containers while other work goes on.
-#[derive(Default)]
-pub(super) struct Remover {
-    pending: TaskTracker,
-    left_behind: Arc<AtomicBool>,
-}
-
-impl Remover {
-    fn remove(&self, containers: Vec<Handle>) {
-        let left_behind = Arc::clone(&self.left_behind);
-        let removal = async move {
-            for container in containers {
-                if let Err(error) = container.remove().await {
-                    tracing::debug!("{} is left for the next command to remove: {error}", container.name);
-                    left_behind.store(true, Ordering::Relaxed);
-                }
-            }
-        };
-        self.pending.spawn_on(removal, runtime::handle());
-    }
-
-    /// Whether every container is gone. It waits as long as removals keep ending.
-    pub fn finish(&self) -> bool {
-        self.pending.close();
-        runtime::block_on(async {
-            let mut before = usize::MAX;
-            while self.pending.len() < before {
-                before = self.pending.len();
-                if timeout(GRACE * 2, self.pending.wait()).await.is_ok() {
-                    return !self.left_behind.load(Ordering::Relaxed);
-                }
-            }
-            false
-        })
     }
 }

@@ -92,10 +92,11 @@ impl<'a> FreshWorker<'a> {
         container.remove_before(&mut stager);
 
         let from_root = |path: &str| PathBuf::from(path.trim_start_matches('/'));
-        let inputs = attempt.inputs.entries.iter().map(|(name, tree)| {
-            let is_writable = name.to_str().is_some_and(|name| task.is_writable(name));
-            (name.into(), tree.clone(), if is_writable { Access::AnyWrites } else { Access::AnyReads })
-        });
+        let inputs = attempt
+            .inputs
+            .entries
+            .iter()
+            .map(|(name, tree)| (name.into(), tree.clone(), task.access_to(name)));
         let secrets = engine.setup.secrets.files.iter();
         let secrets: Vec<_> = secrets
             .map(|(path, value)| (from_root(path), Tree::from(value.clone()), Access::AnyReads))

@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::client::code;
+use super::client::{Cluster, code};
 use super::pod::PodHandle;
 use super::{Stop, status};
 use crate::error::{Error, ErrorKind};
@@ -51,6 +51,18 @@ pub(super) struct Channel<'a> {
 enum Outcome<T> {
     Done(T),
     Dropped,
+}
+
+/// Refuses a caller who could start a task and then not fetch its outputs. A server asks who may do a
+/// thing before it looks for the pod, so `no_pod` need not exist.
+pub(super) async fn check_permission(cluster: &Cluster, no_pod: &str) -> Result<(), Error> {
+    let streams = AttachParams::default();
+    match cluster.call(|| cluster.pods.exec(no_pod, ["true"], &streams)).await {
+        Err(cause) if code(&cause) == Some(403) => {
+            Err(cluster.failure("move data in and out of pods", &cause))
+        }
+        _ => Ok(()),
+    }
 }
 
 impl PodHandle<'_> {

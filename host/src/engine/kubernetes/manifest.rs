@@ -1,8 +1,7 @@
 //! What the cluster is asked to create.
 
-use std::time::Duration;
-
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
@@ -11,7 +10,6 @@ use super::template::Template;
 use super::{secrets, settings, staging};
 use crate::engine::{SecretValues, environment};
 use crate::error::{Error, Result};
-use crate::event::Stream;
 use crate::task::Allowance;
 use crate::{Plan, Task};
 
@@ -32,11 +30,6 @@ pub(super) struct Blueprint<'a> {
     run: &'a str,
     template: Template,
     user: Option<(u32, Option<u32>)>,
-}
-
-/// The streams that outputs are read from.
-pub(super) fn captured(task: &Task) -> impl Iterator<Item = Stream> {
-    Stream::BOTH.into_iter().filter(|stream| task.outputs.values().any(|output| output.from == Some(*stream)))
 }
 
 impl<'a> Blueprint<'a> {
@@ -101,8 +94,14 @@ impl<'a> Blueprint<'a> {
         self.pod(spec)
     }
 
-    /// `image` replaces the task's name for its image.
-    pub fn task_pod(&self, plan: &Plan, argv: &[String], image: Option<&str>) -> Result<Json> {
+    /// `image` replaces the task's name for its image. A pod that has `carried` inputs waits for none.
+    pub fn task_pod(
+        &self,
+        plan: &Plan,
+        argv: &[String],
+        image: Option<&str>,
+        carried: Option<&str>,
+    ) -> Result<Json> {
         let task = self.task;
         let mut container = self.template.primary.clone();
         container["image"] = image.map_or_else(|| task.image.to_string(), str::to_owned).into();
@@ -123,7 +122,7 @@ impl<'a> Blueprint<'a> {
         self.add_secrets_and_shm(&mut spec, &mut container);
 
         let uses_s3 = !plan.remote.is_empty() || self.sends_results();
-        let stage_in = self.staging_container(STAGE_IN, uses_s3, &staging::wait_for_inputs(task));
+        let stage_in = self.staging_container(STAGE_IN, uses_s3, &staging::before_task(task, carried));
         let stage_out = self.staging_container(STAGE_OUT, uses_s3, &staging::wait_with_outputs(task));
         for (list, own) in [("initContainers", vec![stage_in]), ("containers", vec![container, stage_out])] {
             let others = spec[list].as_array().cloned().unwrap_or_default();

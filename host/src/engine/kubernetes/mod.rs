@@ -3,6 +3,7 @@
 //! Each attempt is one pod. Its first container takes the inputs and ends, the task runs, and a third
 //! container waits beside it to give up the outputs. kube's types stay in this module.
 
+mod carried;
 mod client;
 mod exec;
 mod lease;
@@ -108,6 +109,7 @@ pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dy
     let (cluster, watch, secrets) = block_on(setup.cancel.guard(async {
         let cluster = Arc::new(Cluster::connect(setup, options, term).await?);
         let watch = Watch::start(&cluster, run).await?;
+        exec::check_permission(&cluster, &blueprint.pod_name(0)).await?;
         let secrets = secrets::read(&cluster, setup.task).await?;
         Ok((cluster, watch, secrets))
     }))?;
@@ -130,7 +132,8 @@ pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dy
 /// The pod for `plan`, as far as it is known with no cluster.
 pub(crate) fn preview(plan: &Plan, options: &Options, out: Option<&Path>) -> Result<serde_json::Value> {
     let blueprint = Blueprint::new(plan.runner.task(), options, out, "run")?;
-    let mut pod = blueprint.task_pod(plan, plan.argv(), None)?;
+    let carried = carried::script(plan, &plan.input_folder()?);
+    let mut pod = blueprint.task_pod(plan, plan.argv(), None, carried.as_deref())?;
     pod["metadata"]["name"] = blueprint.pod_name(1).into();
     Ok(pod)
 }
@@ -188,7 +191,7 @@ impl Engine for Kubernetes<'_> {
         if let Some(name) = plan.first_unplain_value() {
             self.require_known_command(|| format!("which could run the value of `{name}` as code"))?;
         }
-        if let Some(stream) = manifest::captured(self.setup.task).next() {
+        if let Some(stream) = self.setup.task.captured_streams().next() {
             self.require_known_command(|| format!("so its {} cannot be kept for an output", stream.name()))?;
         }
         Ok(plan.argv().to_vec())

@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 
 use super::Stop;
 use super::exec::{BUFFER_BYTES, Script};
-use super::manifest::{STAGE_IN, STAGE_OUT, captured};
+use super::manifest::{STAGE_IN, STAGE_OUT};
 use super::pod::PodHandle;
 use crate::engine::Attempt;
 use crate::error::Result;
@@ -45,19 +45,22 @@ pub(super) fn task_mounts(task: &Task) -> Vec<Json> {
         json!({ "name": control, "subPath": "outputs", "mountPath": task.output_data_dir }),
     ];
     mounts.extend(
-        captured(task).next().map(|_| json!({ "name": capture, "mountPath": CAPTURE, "readOnly": true })),
+        task.captured_streams()
+            .next()
+            .map(|_| json!({ "name": capture, "mountPath": CAPTURE, "readOnly": true })),
     );
     mounts
 }
 
-pub(super) fn wait_for_inputs(task: &Task) -> String {
-    script!("wait-for-inputs") + &captured(task).next().map(|_| script!("lend-shell")).unwrap_or_default()
+pub(super) fn before_task(task: &Task, carried: Option<&str>) -> String {
+    carried.map_or_else(|| script!("wait-for-inputs"), str::to_owned)
+        + &task.captured_streams().next().map(|_| script!("lend-shell")).unwrap_or_default()
 }
 
 /// A stream goes through a pipe, since a task that opened `/dev/stdout` again would empty a file.
 pub(super) fn wait_with_outputs(task: &Task) -> String {
     let mut script = "cd /stevo\ntrap exit TERM\n".to_owned();
-    for name in captured(task).map(crate::Stream::name) {
+    for name in task.captured_streams().map(crate::Stream::name) {
         let _ = writeln!(script, "{{ cat capture/{name} >{name}.part; echo $? >{name}.status; }} &");
     }
     script + "mkfifo never\nread -r _ <>never\n"
@@ -67,7 +70,7 @@ pub(super) fn wait_with_outputs(task: &Task) -> String {
 /// log is no use for that: it merges the two, and drops what is old.
 pub(super) fn capture_command(task: &Task) -> Vec<String> {
     let redirect = |stream: crate::Stream| format!(" {}>{CAPTURE}/{}", stream as u8 + 1, stream.name());
-    let redirections: String = captured(task).map(redirect).collect();
+    let redirections: String = task.captured_streams().map(redirect).collect();
     if redirections.is_empty() {
         return Vec::new();
     }
@@ -85,9 +88,7 @@ pub(super) fn send_inputs(pod: &PodHandle, attempt: &Attempt) -> Result<(), Stop
     let sent = pod.exec(&script, |channel| {
         let mut packer = tar::Builder::new(BufWriter::with_capacity(BUFFER_BYTES, &mut *channel));
         for (name, tree) in &attempt.inputs.entries {
-            let is_writable = name.to_str().is_some_and(|name| task.is_writable(name));
-            let access = if is_writable { Access::AnyWrites } else { Access::AnyReads };
-            archive::pack(&mut packer, &Path::new("inputs").join(name), tree, access)?;
+            archive::pack(&mut packer, &Path::new("inputs").join(name), tree, task.access_to(name))?;
         }
         // tar takes an archive that ends early, so the script looks for the last entry.
         for (name, text) in orders.iter().cloned().chain([("whole", String::new())]) {
@@ -174,5 +175,5 @@ pub(super) fn await_streams(task: &Task) -> String {
              [ $status = 0 ] || {{ echo 'its {name} could not be saved' >&2; exit 1; }}\n"
         )
     };
-    captured(task).map(crate::Stream::name).map(wait).collect()
+    task.captured_streams().map(crate::Stream::name).map(wait).collect()
 }

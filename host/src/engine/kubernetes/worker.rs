@@ -9,12 +9,12 @@ use futures_util::future::try_join;
 use k8s_openapi::api::core::v1::ContainerStateTerminated;
 
 use super::exec::BUFFER_BYTES;
-use super::manifest::{STAGE_IN, STAGE_OUT, captured};
+use super::manifest::{STAGE_IN, STAGE_OUT};
 use super::object::Pod;
 use super::pod::PodHandle;
 use super::remainder::PodRemainder;
 use super::staging::{self, script};
-use super::{Kubernetes, Stop, logs, status};
+use super::{Kubernetes, Stop, carried, logs, status};
 use crate::engine::{Attempt, Exit, Remainder, Slot, Worker};
 use crate::error::{OnPath, Result};
 use crate::event::Stream;
@@ -32,10 +32,12 @@ impl<'a> PodWorker<'a> {
         Self { engine, slot, remainder: None }
     }
 
-    fn run(&self, pod: &PodHandle, attempt: &Attempt) -> Result<Exit, Stop> {
+    fn run(&self, pod: &PodHandle, attempt: &Attempt, has_inputs: bool) -> Result<Exit, Stop> {
         let (engine, container) = (self.engine, self.engine.blueprint.task_container());
-        block_on(pod.until_started(|pod| status::has_started(pod, STAGE_IN).then_some(())))?;
-        staging::send_inputs(pod, attempt)?;
+        if !has_inputs {
+            block_on(pod.until_started(|pod| status::has_started(pod, STAGE_IN).then_some(())))?;
+            staging::send_inputs(pod, attempt)?;
+        }
         let started = |pod: &Pod| {
             status::container(pod, container).filter(|_| status::has_started(pod, container)).cloned()
         };
@@ -43,7 +45,7 @@ impl<'a> PodWorker<'a> {
         engine.probed().map_or(Ok(()), |probe| probe.confirm(&engine.named_image.id, &started))?;
 
         // The cluster has one log for both streams, less those that are kept for outputs.
-        let keeps_stderr = captured(engine.setup.task).any(|stream| stream == Stream::Stderr);
+        let keeps_stderr = engine.setup.task.captured_streams().any(|stream| stream == Stream::Stderr);
         let stream = if keeps_stderr { Stream::Stdout } else { Stream::Stderr };
         let followed = pod.unless_cancelled(logs::follow(pod, container, attempt.logs, stream));
         let (ending, ()) =
@@ -66,7 +68,7 @@ impl<'a> PodWorker<'a> {
         block_on(pod.until_started(|pod| status::has_started(pod, STAGE_OUT).then_some(())))?;
         let prelude =
             staging::await_streams(task) + &if sets_aside { script!("set-aside") } else { String::new() };
-        let streams = captured(task).map(|stream| (stream, format!("{}.part", stream.name())));
+        let streams = task.captured_streams().map(|stream| (stream, format!("{}.part", stream.name())));
         let streams: Vec<_> = streams.collect();
         let names: Vec<_> =
             streams.iter().map(|(_, name)| name.clone()).chain(["outputs".to_owned()]).collect();
@@ -91,14 +93,12 @@ impl Worker for PodWorker<'_> {
     fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
         let blueprint = &self.engine.blueprint;
         let pinned = self.engine.probed().and_then(|probe| probe.pinned.as_deref());
-        let pod = PodHandle::create(
-            self.engine,
-            blueprint.task_pod(attempt.plan, attempt.argv, pinned)?,
-            attempt.cancel,
-        )?;
+        let carried = carried::script(attempt.plan, attempt.inputs);
+        let manifest = blueprint.task_pod(attempt.plan, attempt.argv, pinned, carried.as_deref())?;
+        let pod = PodHandle::create(self.engine, manifest, attempt.cancel)?;
         let (aside, sets_aside) = (format!(".stevo-{:032x}", fastrand::u128(..)), blueprint.sends_results());
         let ran = self
-            .run(&pod, attempt)
+            .run(&pod, attempt, carried.is_some())
             .and_then(|exit| self.retrieve(&pod, attempt, &aside, sets_aside).map(|()| exit));
         match ran {
             Ok(exit) => {

@@ -4,7 +4,8 @@
 //! Inside a string that this reader is sure of, a value may hold whatever cannot end the string.
 //! Anywhere else it must be one number or word.
 
-use super::values::{Unit, Values, inert_string, is_plain};
+use super::values::{Unit, Values, inert_string};
+use super::words::is_plain;
 
 pub(super) struct Dialect {
     name: &'static str,

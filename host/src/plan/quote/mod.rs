@@ -8,9 +8,10 @@ mod programs;
 mod sed;
 mod shell;
 mod values;
+mod words;
 
-pub use values::shell_quote;
 use values::{Unit, Values, Word};
+pub use words::{command_line, shell_quote};
 
 use crate::error::{Error, Result};
 use crate::limits::{ARGUMENT_BYTES, COMMAND_BYTES};

@@ -10,7 +10,8 @@ use std::mem::take;
 
 use self::pipeline::{Pipeline, is_assignment};
 use super::programs::{self, Caller, Language};
-use super::values::{Spot, Unit, Values, Word, is_plain};
+use super::values::{Spot, Unit, Values, Word};
+use super::words::{ACTIVE_IN_DOUBLE_QUOTES, is_plain};
 
 /// Of scripts within scripts, and of expansions within expansions.
 const MOST_NESTING: usize = 32;
@@ -309,7 +310,7 @@ impl Scanner<'_> {
         while let Some(unit) = self.next().filter(|unit| Some(unit) != closing.map(Unit::Char).as_ref()) {
             let follows_name = take(&mut after_name);
             match unit {
-                Unit::Char('\\') => self.escaped(word, |c| "$`\"\\".contains(c)),
+                Unit::Char('\\') => self.escaped(word, |c| ACTIVE_IN_DOUBLE_QUOTES.contains(c)),
                 Unit::Char('`') => word.push(self.expansion(Self::backquoted)),
                 Unit::Char('$') => after_name = self.dollar(word, true),
                 Unit::Value(index) if closing.is_none() => {

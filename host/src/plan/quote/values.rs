@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::words::{for_double_quotes, is_plain, shell_quote, single_quoted};
 use crate::error::{Error, Result};
 use crate::plugin::Piece;
 use crate::wording::quoted;
@@ -48,30 +49,11 @@ struct Substitution {
 #[derive(Default)]
 pub(super) struct Values(Vec<Substitution>);
 
-/// Whether a character means nothing to a shell, wherever it stands in a word.
-pub(super) fn is_plain(c: char) -> bool {
-    c.is_alphanumeric() || "_@%+=:,./-".contains(c)
-}
-
 /// How many units close a string, if all that follows reads the same whether or not it was one.
 pub(super) fn inert_string(rest: &[Unit], quote: char) -> Option<usize> {
     let is_inert = |unit: &Unit| matches!(unit, Unit::Char(c) if !"'\"`\\$@#{}[]()\n".contains(*c));
     let length = rest.iter().position(|unit| !is_inert(unit))?;
     (rest[length] == Unit::Char(quote)).then_some(length + 1)
-}
-
-/// `text` as one shell word; unchanged if it needs no quoting.
-pub fn shell_quote(text: &str) -> Cow<'_, str> {
-    // zsh expands a leading `=`, and in an assignment one after a colon.
-    if !text.is_empty() && !text.starts_with('=') && !text.contains(":=") && text.chars().all(is_plain) {
-        text.into()
-    } else {
-        single_quoted(text).into()
-    }
-}
-
-fn single_quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 impl Substitution {
@@ -87,13 +69,8 @@ impl Substitution {
             (Spot::Bare { .. }, _) if self.is_quoted => text.into(),
             (Spot::Bare { .. }, _) => shell_quote(text),
             (Spot::Single, _) => text.replace('\'', r"'\''").into(),
-            (Spot::Double { after_name }, _) => {
-                let mut spelt = String::from(if after_name { "\"\"" } else { "" });
-                for c in text.chars() {
-                    spelt.extend("$`\"\\".contains(c).then_some('\\').into_iter().chain([c]));
-                }
-                spelt.into()
-            }
+            (Spot::Double { after_name: true }, _) => format!("\"\"{}", for_double_quotes(text)).into(),
+            (Spot::Double { after_name: false }, _) => for_double_quotes(text).into(),
         }
     }
 

@@ -1,0 +1,52 @@
+//! Inputs that travel in the pod itself, which then starts without waiting for stevo.
+//!
+//! Whoever may list pods can read them there, so this is only for values that the command already shows.
+
+use std::fmt::Write as _;
+use std::path::Path;
+
+use crate::files::{Folder, Tree};
+use crate::{Plan, shell_quote};
+
+/// Every event about a pod repeats the pod.
+const MOST_SCRIPT_BYTES: usize = 8 << 10;
+
+/// A script that makes the pod's two folders, if the pod may carry `inputs`.
+pub(super) fn script(plan: &Plan, inputs: &Folder) -> Option<String> {
+    if plan.runner.task().takes_files() || !plan.shows_every_input() {
+        return None;
+    }
+    let mut script = "set -e\nmkdir -m 777 /stevo/outputs\ncd /stevo/inputs\numask 022\n".to_owned();
+    write_entries(&mut script, Path::new("."), inputs)?;
+    Some(script)
+}
+
+fn write_entries(script: &mut String, place: &Path, folder: &Folder) -> Option<()> {
+    for (name, tree) in &folder.entries {
+        let path = place.join(name);
+        let word = shell_quote(path.to_str()?);
+        match tree {
+            Tree::Bytes(bytes) if bytes.len() < MOST_SCRIPT_BYTES => {
+                writeln!(script, "printf '{}' >{word}", as_format(bytes)).ok()?;
+            }
+            Tree::Folder(inner) => {
+                writeln!(script, "mkdir {word}").ok()?;
+                write_entries(script, &path, inner)?;
+            }
+            _ => return None,
+        }
+        if script.len() > MOST_SCRIPT_BYTES {
+            return None;
+        }
+    }
+    Some(())
+}
+
+/// What `printf` prints as `bytes`, and a shell leaves alone in single quotes.
+fn as_format(bytes: &[u8]) -> String {
+    let spelt = |byte: &u8| match byte {
+        b'\'' | b'\\' | b'%' | b'-' | ..b' ' | 0x7f.. => format!("\\{byte:03o}"),
+        _ => char::from(*byte).to_string(),
+    };
+    bytes.iter().map(spelt).collect()
+}
