@@ -4,7 +4,7 @@ use crate::engine::{docker, kubernetes};
 use crate::error::{Error, Result};
 use crate::plugin::Plugins;
 use crate::store::Workspace;
-use crate::{Config, Store, clean_up_orphans};
+use crate::{Config, Store, clean_up_orphans, flyte};
 
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
 /// Less free space than this is soon a full disk.
@@ -21,12 +21,13 @@ pub struct Finding {
 }
 
 /// Looks at the home folder, the engines and the plugins.
-pub fn examine(config: &Config) -> Vec<Finding> {
+pub fn examine(config: &Config, deployment: &flyte::Options) -> Vec<Finding> {
     let findings = [
         ("home", home(config)),
         ("compile cache", compile_cache(config)),
         ("docker", docker::describe(PATIENCE)),
         ("kubernetes", Ok(kubernetes::describe())),
+        ("flyte", flyte::describe(deployment)),
         ("plugins", plugins(config)),
         ("orphans", clean_up_orphans(config).into_iter().next().map_or(Ok("none".to_owned()), Err)),
     ];

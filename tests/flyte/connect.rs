@@ -53,6 +53,26 @@ fn the_first_config_file_wins_then_variables_then_flags() {
 }
 
 #[test]
+fn another_tools_config_file_is_passed_over_though_it_is_no_yaml() {
+    let project = Project::new();
+    project.write(".flyte/config.yaml", "admin: {endpoint: flyte.invalid}");
+    let doctor =
+        |text| Ran::of(&mut isolated(&project, project.write("config.yaml", text).stevo(&["doctor"])));
+    for text in ["", "a: 1\n---\nb: 2", "{% if x %}\na: {{ x }}"] {
+        assert!(doctor(text).stdout.contains("flyte.invalid, which was not contacted"), "{text}");
+    }
+    assert!(doctor("admin: {endpoint: [").exits(3, &[]).stdout.contains("config.yaml:1"));
+}
+
+#[test]
+fn a_gateways_own_refusal_gets_a_new_token() {
+    let flyte = need!(Deployment::start(json!({"tls": true, "faults": {"ListTasks": ["gateway"]}})));
+    flyte.configure(&format!("{CA}, clientId: robot, clientSecretLocation: secret"));
+    flyte.write("secret", SECRET).run(&["tasks"]).ok();
+    assert_eq!(grants(&flyte).len(), 2);
+}
+
+#[test]
 fn a_wrong_config_is_a_wrong_request() {
     let project = Project::new();
     let tasks = |config: &str| {

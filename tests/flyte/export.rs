@@ -122,6 +122,7 @@ fn check_lists_all_that_would_fail_or_differ_on_a_cluster() {
 #[test]
 fn a_dry_run_renders_values_as_flytes_own_code_does() {
     let (project, values) = (Project::new(), fixture("values.def.json"));
+    let mut compared = 0;
     for (template, expected) in fixture("copilot.templates.json").as_object().unwrap() {
         let name = template.trim_end_matches(['}', ' ']).rsplit('.').next().unwrap();
         let Some(input) =
@@ -138,7 +139,9 @@ fn a_dry_run_renders_values_as_flytes_own_code_does() {
             Some(text) => assert_eq!(ran.json()["argv"][1], text.replace("  ", " "), "{template}"),
             None => drop(ran.fails(2, &["cannot put"])),
         }
+        compared += 1;
     }
+    assert!(compared >= 10, "only {compared} templates were compared");
 }
 
 #[test]

@@ -77,6 +77,10 @@ fn a_task_is_fetched_by_version_as_the_latest_or_as_the_current() {
 
 #[test]
 fn a_handle_fetches_on_first_use_once_for_all_threads_and_again_after_a_failure() {
+    // The library reads this process's own variables, and they must not lead it to a real deployment.
+    if let Some((name, _)) = std::env::vars().find(|(name, _)| name.starts_with("FLYTE_")) {
+        return crate::support::skip(&format!("{name} is set"));
+    }
     let script = json!({"tasks": [python_task("t", "v1")], "faults": {"GetTaskDetails": ["garbage"]}});
     let flyte = need!(Deployment::start(script));
     let options = Options { config: Some(flyte.path("flyte.yaml")), ..Options::default() };
@@ -241,4 +245,24 @@ fn overrides_reach_the_primary_container_of_a_pod() {
     flyte.run(&["run", "flyte:t", "--memory", "2Gi", "--env", "A=b"]).ok();
     let expected = pod("2Gi", json!([{"name": "A", "value": "b"}, secret]));
     assert_eq!(flyte.calls("CreateRun")[0]["taskSpec"]["taskTemplate"]["k8sPod"], expected);
+}
+
+#[test]
+fn a_description_that_the_deployment_would_cut_deploys_twice() {
+    let flyte = need!(Deployment::start(json!({})));
+    flyte.task("t.toml", "true", &format!("description = '{}'", "é".repeat(3000)));
+    flyte.run(&["deploy", "t.toml"]).ok();
+    flyte.run(&["deploy", "t.toml"]).exits(0, &["already registered"]);
+}
+
+#[test]
+fn an_overridden_variable_keeps_its_place() {
+    let env = json!([{"key": "A", "value": "x"}, {"key": "B", "value": "$(A)/bin"}]);
+    let template = json!({"type": "raw-container", "container": {"image": "x", "env": env}});
+    let flyte = need!(Deployment::start(json!({"tasks": [registered("t", "v1", template)]})));
+    let spec = flyte.run(&["export", "flyte:t", "--env", "C=z", "--env", "A=y"]).json();
+    assert_eq!(
+        spec["taskTemplate"]["container"]["env"],
+        json!([{"key": "A", "value": "y"}, env[1], {"key": "C", "value": "z"}])
+    );
 }

@@ -16,7 +16,9 @@ fn run(flyte: &Deployment, args: &[&str]) -> Ran {
 
 #[test]
 fn files_and_folders_are_uploaded_whole_and_results_are_typed() {
-    let flyte = need!(Deployment::start(json!({"data_server": true, "faults": {"PUT": ["unavailable"]}})));
+    let flyte = need!(Deployment::start(
+        json!({"data_server": true, "faults": {"PUT": ["unavailable"], "GetActionData": ["not_found"]}})
+    ));
     let script = "cd /var/inputs; echo working; test ! -e none; cat tree/a tree/sub/deep/a many/0 many/1 note > /var/outputs/all; \
                   echo {{.inputs.n}} > /var/outputs/n; echo true > /var/outputs/done";
     let rest = "inputs = { tree = 'Dir', none = 'Dir', many = 'list[File]', note = 'File', n = { type = 'int', default = 7 } }
@@ -36,6 +38,55 @@ fn files_and_folders_are_uploaded_whole_and_results_are_typed() {
     assert_eq!(flyte.read(format!("server/store/{name}/all")), "12345");
     ran.exits(0, &["working\n", "the empty folders in"]);
     assert!(flyte.run(&["logs", "last"]).ok().stdout.contains("working"));
+}
+
+#[test]
+fn a_name_that_flyte_would_read_as_a_url_is_kept_or_refused() {
+    let flyte = need!(Deployment::start(json!({})));
+    flyte
+        .task("t.toml", "true", "inputs = { f = 'Optional[File]', d = 'Optional[Dir]' }")
+        .write("d/a%20b#1?", "");
+    run(&flyte, &["d=d"]).fails(2, &["would change the name \"a%20b#1?\""]);
+    run(&flyte, &["f=d/a%20b#1?"]).ok();
+    assert!(
+        walkdir::WalkDir::new(flyte.path("server/store"))
+            .into_iter()
+            .flatten()
+            .any(|it| it.file_name() == "a%20b#1?")
+    );
+}
+
+#[test]
+fn a_changed_pod_template_gets_another_cache_version() {
+    let flyte = need!(Deployment::start(json!({"outputs": {}})));
+    for pool in ["a", "b", "a"] {
+        run(
+            flyte.task(
+                "t.toml",
+                "true",
+                &format!("cache = 'auto'\npod_template.pod_spec.hostname = '{pool}'"),
+            ),
+            &[],
+        )
+        .ok();
+    }
+    let version = |call: &Json| call["taskSpec"]["taskTemplate"]["metadata"]["discoveryVersion"].clone();
+    let versions = Vec::from_iter(flyte.calls("CreateRun").iter().map(version));
+    assert!(versions[0] != versions[1] && versions[0] == versions[2], "{versions:?}");
+}
+
+#[test]
+fn the_keys_of_a_dict_come_in_one_order() {
+    let keys = Vec::from_iter(('a'..='z').map(String::from));
+    let one = json!({"scalar": {"primitive": {"integer": 1}}});
+    let declared = variables(json!({"counts": {"mapValueType": {"simple": "INTEGER"}}}));
+    let flyte = need!(Deployment::start(json!({
+        "tasks": [registered("t", "v1", json!({"type": "python", "interface": {"outputs": declared}}))],
+        "outputs": {"literals": [
+            {"name": "counts", "value": {"map": {"literals": Json::from_iter(keys.iter().map(|key| (key, one.clone())))}}},
+        ]},
+    })));
+    assert!(flyte.run(&["run", "flyte:t"]).json()["counts"].as_object().unwrap().keys().eq(&keys));
 }
 
 #[test]

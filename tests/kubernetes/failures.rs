@@ -28,6 +28,30 @@ fn a_pod_that_no_node_can_take_is_given_up() {
 }
 
 #[test]
+fn a_pod_that_an_autoscaler_takes_up_late_is_waited_for() {
+    let site = need!(Site::kubernetes());
+    let namespace = site.namespace();
+    site.script("true", "pod_template.pod_spec.node_selector.pool = 'new'");
+    let mut run = Ran::spawn(&mut site.command("run", &[]));
+    read_until(&mut run, |line| line.contains("waits for a node"));
+    let has_looked = |times| {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        (namespace.count("list events") >= times).then_some(())
+    };
+    wait_for("a first look at the events", || has_looked(1));
+    let pod = namespace.kubectl("get pods -o jsonpath={.items[0].metadata.name}");
+    namespace.apply(&format!(
+        "apiVersion: v1\nkind: Event\nmetadata: {{ name: scaling }}\nreason: TriggeredScaleUp\n\
+         involvedObject: {{ kind: Pod, name: {pod}, namespace: {} }}",
+        namespace.name
+    ));
+    // The third comes after a pod that no autoscaler wants is given up.
+    wait_for("a third look", || has_looked(3));
+    signal(&run, Signal::INT);
+    Ran::wait(run).fails(130, &[]);
+}
+
+#[test]
 fn a_volume_that_cannot_be_mounted_is_named() {
     let site = need!(Site::kubernetes());
     site.script("true", "secrets = [{ key = 'absent', mount = '/keys' }]");
@@ -60,13 +84,14 @@ fn each_missing_permission_is_named() {
     let namespace = site.namespace();
     site.script("true", "");
     // From the last that a run needs to the first.
-    for (rule, words) in [(2, "\"pods/log\""), (1, "\"pods/exec\""), (2, "\"jobs\""), (0, "\"pods\"")] {
+    for (rule, words) in [(2, "\"pods/log\""), (3, "\"jobs\""), (1, "\"pods/exec\""), (0, "\"pods\"")] {
         namespace.kubectl(&format!(
             r#"patch role stevo --type json -p [{{"op":"remove","path":"/rules/{rule}"}}]"#
         ));
         site.call(&[]).fails(3, &["forbidden", words, "has the Role"]);
         assert!(!namespace.leftovers().contains("job"));
     }
+    assert_eq!(namespace.count("create pods"), 1, "a task ran whose outputs could not be fetched");
 }
 
 #[test]

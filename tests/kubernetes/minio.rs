@@ -53,6 +53,10 @@ impl Bucket {
         Ok(bucket)
     }
 
+    pub fn endpoint(&self) -> &str {
+        &self.server.endpoint
+    }
+
     pub fn uri(&self, key: &str) -> String {
         format!("s3://{}/{key}", self.name)
     }

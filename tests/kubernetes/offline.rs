@@ -49,6 +49,26 @@ fn a_dry_run_gives_the_pod_with_secrets_as_references() {
 }
 
 #[test]
+fn a_pod_holds_no_input_that_its_command_does_not_show() {
+    let project = Project::new();
+    project.write("f", "private");
+    for (shown, inputs, given) in [
+        ("{{.inputs.n}}", "s = 'str'", "s=private"),
+        ("{{.inputs.n}} {{.inputs.s | path}}", "s = 'str'", "s=private"),
+        ("{{.inputs.n}} {{.inputs.s | path}}", "s = 'File'", "s=f"),
+    ] {
+        project.shell_task(
+            "t.toml",
+            "tool:1",
+            &format!("echo {shown}"),
+            &format!("input_data_dir = '/my inputs'\ninputs = {{ n = 'int', {inputs} }}"),
+        );
+        let ran = project.run(&["run", "t.toml", "n=1", given, "--engine", "kubernetes", "--dry-run"]);
+        assert!(!ran.json()["manifest"].to_string().contains("private"), "{ran}");
+    }
+}
+
+#[test]
 fn a_pod_that_uses_s3_gets_a_staging_image_with_curl() {
     let pod = &dry_run("inputs = { f = \"File\" }", &["f=s3://data/f"]).json()["manifest"];
     assert!(pod["spec"]["initContainers"][0]["image"].as_str().unwrap().contains("curl"));

@@ -23,6 +23,9 @@ fn an_image_needs_no_shell_and_a_run_leaves_nothing() {
         assert_eq!(site.call(&["n=4", "--staging-image", staging]).json(), json!({ "n": 4 }));
     }
     assert_eq!(site.namespace().leftovers(), "");
+    // Were it not refused, it would find no engine.
+    Ran::of(site.stevo(&["shell", "last"]).env("DOCKER_HOST", "unix:///none"))
+        .fails(2, &["this is on Kubernetes"]);
 }
 
 #[test]
@@ -85,10 +88,13 @@ fn resources_and_the_template_apply_under_the_restricted_standard() {
 #[test]
 fn a_gpu_task_goes_only_to_a_node_with_that_model() {
     let site = need!(Site::kubernetes());
-    site.namespace().kubectl("label node node nvidia.com/gpu.product=Tesla-T4");
     site.namespace()
         .kubectl(r#"patch node node --subresource status -p {"status":{"capacity":{"nvidia.com/gpu":"1"},"allocatable":{"nvidia.com/gpu":"1"}}}"#);
     site.script("true", "timeout.max_queued_time = 120").call(&["--gpu", "T4:1"]).ok();
+    // The pod that finds the digest needs a GPU too, since such nodes may take no other.
+    site.script("true", "cache = 'auto'\ntimeout.max_queued_time = 3");
+    site.call(&["--gpu", "T4:2"]).fails(1, &["Insufficient nvidia.com/gpu"]);
+    assert_eq!(site.run(&["runs", "last", "--json"]).json()["attempts"], json!([]));
     site.script("true", "timeout.max_queued_time = 3");
     site.call(&["--gpu", "A100:1"]).fails(1, &["max_queued_time", "affinity"]);
 }
@@ -140,8 +146,58 @@ fn a_map_has_one_watch_and_few_requests_for_each_row() {
     let count = |request| site.namespace().count(request);
     assert_eq!(["list pods", "watch pods", "get pods", "create jobs"].map(count), [1, 1, 0, 1]);
     // One more pod finds the image's digest.
-    assert_eq!(["create pods", "delete pods", "get pods/exec"].map(count), [7, 7, 12]);
+    assert_eq!(["create pods", "delete pods"].map(count), [7, 7]);
+    // And one more `exec` shows, before any pod is made, that it is allowed.
+    assert_eq!(count("get pods/exec"), 13);
     assert!((6..=12).contains(&count("get pods/log")));
+}
+
+#[test]
+fn values_that_the_command_shows_travel_in_the_pod_and_give_the_same_input_folder() {
+    let site = need!(Site::kubernetes());
+    let text = format!("-%s\\n'$(HOME)$$ é{}", String::from_iter((1..128).map(char::from)));
+    site.write("in.json", json!({ "text": text, "list": [1, -2], "none": [] }).to_string());
+    let folder = |shown: &str, staging: &str| {
+        site.script(
+            &format!(
+                ": {shown}; cd /var/inputs; find . | sort | while read -r f; do stat -c '%n %a' $f; \
+                      [ -d $f ] || od -c $f; done >/var/outputs/seen; cp text /var/outputs"
+            ),
+            "entrypoint = []\ninputs = { text = 'str', list = 'list[int]', none = 'list[int]' }\n\
+             outputs = { seen = 'str', text = 'str' }",
+        );
+        let before = site.namespace().count("get pods/exec");
+        let results = site.call(&["--inputs", "in.json", "--staging-image", staging]).json();
+        (results, site.namespace().count("get pods/exec") - before)
+    };
+    let (sent, requests) = folder("{{.inputs.list}} {{.inputs.none}}", BUSYBOX);
+    assert_eq!(sent["text"], text);
+    for staging in [BUSYBOX, CURL] {
+        let carried = folder("{{.inputs.list}} {{.inputs.none}} {{.inputs.text}}", staging);
+        assert_eq!(carried, (sent.clone(), requests - 1));
+    }
+}
+
+#[test]
+fn a_line_that_the_node_splits_is_logged_once() {
+    let site = need!(Site::kubernetes());
+    site.script("head -c 40000 /dev/zero | tr '\\0' x; sleep 3; echo; echo done", "").call(&[]).ok();
+    assert!(site.run(&["logs", "last"]).ok().stderr == "x".repeat(40_000) + "\ndone\n");
+}
+
+#[test]
+fn the_staging_containers_fit_a_limit_range_and_read_what_any_user_wrote() {
+    let site = need!(Site::kubernetes());
+    site.namespace().apply(
+        "apiVersion: v1\nkind: LimitRange\nmetadata: { name: sizes }\nspec: { limits: [{ type: Container, \
+         min: { cpu: 20m, memory: 32Mi }, max: { cpu: 500m }, defaultRequest: { cpu: 20m } }] }",
+    );
+    site.script(
+        "umask 077; echo 1 >/var/outputs/n",
+        "cache = 'auto'\nuser = '1234'\noutputs.n = 'int'\npod_template.pod_spec.security_context.fs_group = 7",
+    );
+    assert_eq!(site.call(&["--staging-image", CURL]).json()["n"], 1);
+    site.call(&["--cpu", "600m"]).fails(3, &["maximum cpu usage per Container is 500m, but limit is 600m"]);
 }
 
 #[test]

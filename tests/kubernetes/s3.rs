@@ -172,6 +172,27 @@ fn a_failed_task_writes_nothing_and_force_replaces_a_whole_result() {
 }
 
 #[test]
+fn a_key_that_is_too_long_is_refused_before_anything_is_replaced() {
+    let site = need!(Site::wasi().and_then(Site::with_bucket));
+    let (bucket, deep) = (site.bucket().put("out/d/a", "old"), vec!["x".repeat(250); 5].join("/"));
+    site.task("", &format!("mkdir /var/outputs/d/{deep} ; write /var/outputs/d/a new"), "outputs.d = 'Dir'");
+    site.call(&["--force", "--out", &bucket.uri("out")]).fails(1, &["limit of 1024 bytes"]);
+    assert_eq!(bucket.get("out/d/a"), "old");
+}
+
+#[test]
+fn a_pod_is_given_its_signed_urls_a_batch_at_a_time() {
+    let site = need!(Site::kubernetes().and_then(Site::with_bucket));
+    let script = "mkdir /var/outputs/d; cd /var/outputs/d; for n in $(seq 201); do echo $n >$n; truncate -s 300000 $n; done";
+    site.script(script, "outputs.d = 'Dir'").call(&["--out", &site.bucket().uri("out")]).ok();
+    // One asks whether it is allowed, and one fetches the small files.
+    assert_eq!((site.bucket().keys().len(), site.namespace().count("get pods/exec")), (201, 2 + 2));
+    for name in ["1", "201", "99"] {
+        assert!(site.bucket().get(&format!("out/d/{name}")).starts_with(&format!("{name}\n\0")));
+    }
+}
+
+#[test]
 fn a_wrong_uri_or_key_is_refused_before_the_task_starts() {
     let site = need!(Site::wasi().and_then(Site::with_bucket));
     let bucket = site.bucket();

@@ -4,8 +4,9 @@ use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::process::{Child, Command};
 
-use super::cluster::{BUSYBOX, CURL, Namespace};
+use super::cluster::{BUSYBOX, CURL};
 use super::minio::Bucket;
+use super::namespace::Namespace;
 use crate::support::{Need, Project, Ran, image};
 
 pub const TASK: &str = "task.toml";

@@ -16,7 +16,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
-        let findings = stevo::examine(&context.config);
+        let findings = stevo::examine(&context.config, &context.flyte);
         let detail = |finding: &Finding| finding.state.clone().unwrap_or_else(|error| error.to_string());
         if self.json {
             output::json_array(findings.iter().map(|finding| {

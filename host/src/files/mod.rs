@@ -13,5 +13,5 @@ pub(crate) use stamp::Stamp;
 pub(crate) use tree::{Budget, DiskFile, Folder, Tree, is_file_name};
 pub(crate) use write::{
     Access, clear_folder, copy_file, free_bytes, make_folder, private_folder, read_json, remove, rename_new,
-    write_atomic, write_file, write_json, write_tree,
+    write_atomic, write_atomic_with, write_file, write_json, write_tree,
 };

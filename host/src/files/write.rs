@@ -93,6 +93,10 @@ pub(crate) fn write_tree(
 
 /// Replaces a private file in one step, and makes its folder if need be.
 pub(crate) fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomic_with(path, |file| file.write_all(bytes))
+}
+
+pub(crate) fn write_atomic_with(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = match tempfile::NamedTempFile::new_in(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -102,7 +106,7 @@ pub(crate) fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
         other => other,
     }
     .on_path("write", path)?;
-    file.as_file_mut().write_all(bytes).on_path("write", path)?;
+    write(file.as_file_mut()).on_path("write", path)?;
     file.persist(path).map(drop).map_err(|failure| failure.error).on_path("write", path)
 }
 

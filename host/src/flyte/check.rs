@@ -105,7 +105,7 @@ impl Survey<'_> {
         }
         if task.cache.behavior == CacheBehavior::Auto {
             self.differs(
-                "a deployed task's cache does not notice a moved image tag, or a change to `env_vars`",
+                "the cache does not notice a moved image tag, nor, once deployed, a change to `env_vars` or `pod_template`",
             );
         }
     }
@@ -177,8 +177,9 @@ impl Survey<'_> {
     }
 
     fn placeholder(&mut self, index: usize, &Placeholder { spelling, meaning, filters, .. }: &Placeholder) {
-        let (task, place) = (self.task, self.task.locate_argument(index));
-        let cannot = |what: String| Error::request(format!("Flyte cannot express {what}")).at(place.clone());
+        let task = self.task;
+        let place = || task.locate_argument(index);
+        let cannot = |what: String| Error::request(format!("Flyte cannot express {what}")).at(place());
         if let Some(filters) = filters {
             let hint = format!("a cluster has no filters; each input is at {}/<name>", task.input_data_dir);
             return self
@@ -199,7 +200,7 @@ impl Survey<'_> {
             Meaning::Input(name) => {
                 let Some(ty) = task.inputs.get(name).map(|input| &input.ty) else { return };
                 let how = match ty {
-                    _ if !has_text(ty) => return self.found.failures.push(no_text(name, ty).at(place)),
+                    _ if !has_text(ty) => return self.found.failures.push(no_text(name, ty).at(place())),
                     Type::Float => "is written like `3` and `1e+06`, not `3.0` and `1000000.0`",
                     Type::DateTime => "is in UTC, like `2024-01-02T03:04:05Z`",
                     Type::TimeDelta => "is written like `seconds:5400`, not `1:30:00`",

@@ -33,6 +33,7 @@ pub use client::{Client, Deployed, Listed};
 pub use handle::{TaskHandle, Version};
 pub(crate) use render::render;
 pub(crate) use run::start;
+pub(crate) use settings::describe;
 pub use spec::{Amounts, RAW_CONTAINER, Registration, Spec};
 
 use crate::Observer;

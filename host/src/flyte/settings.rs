@@ -11,6 +11,9 @@ use crate::document::{Document, Kind, Mismatch, Node, Syntax, parse_json};
 use crate::error::{Error, OnPath, Result};
 use crate::task::flag;
 
+/// A file with neither is not Flyte's.
+const TABLES: [&str; 2] = ["admin", "task"];
+
 pub(super) struct Settings {
     /// `host[:port]`.
     host: Option<String>,
@@ -122,6 +125,16 @@ impl Settings {
     }
 }
 
+/// The deployment that would be used. It only reads the config file, so it cannot hang.
+pub(crate) fn describe(options: &Options) -> Result<String> {
+    Ok(match Settings::load(options)?.host {
+        Some(host) => format!("{host}, which was not contacted"),
+        None => {
+            "no deployment is configured; only `--engine flyte`, `deploy` and `tasks` need one".to_owned()
+        }
+    })
+}
+
 impl Scope {
     /// Flyte's `ProjectIdentifier`.
     pub fn project_id(&self) -> serde_json::Value {
@@ -220,14 +233,22 @@ fn find_file() -> Result<Option<Document>> {
         in_home(Path::new(".flyte/config.yaml")),
     ];
     for path in places.into_iter().flatten().filter(|path| path.is_file()) {
-        let file = Document::load(&path, Syntax::Yaml)?;
-        // Many other tools have a `config.yaml`.
-        if ["admin", "task"].iter().any(|table| file.root.child(table).is_some_and(Node::is_table)) {
+        // Many other tools have a `config.yaml`, and it need not even be YAML.
+        let file = match Document::load(&path, Syntax::Yaml) {
+            Err(_) if path == here.join("config.yaml") && !mentions_a_table(&path) => continue,
+            file => file?,
+        };
+        if TABLES.iter().any(|table| file.root.child(table).is_some_and(Node::is_table)) {
             tracing::debug!("Flyte's config file is `{}`", path.display());
             return Ok(Some(file));
         }
     }
     Ok(None)
+}
+
+fn mentions_a_table(path: &Path) -> bool {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    text.lines().any(|line| line.split_once(':').is_some_and(|(key, _)| TABLES.contains(&key)))
 }
 
 fn split_api_key(key: &str) -> Result<[String; 4]> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
@@ -10,7 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{GetOptions, ObjectStore};
 
 use super::{Listing, OBJECTS_AT_ONCE, Object, below};
-use crate::error::{Error, OnPath, Result};
+use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::event::Cancel;
 use crate::files::{self, Access, Digest, Tree};
 use crate::runtime::{block_on, lock};
@@ -78,21 +79,38 @@ impl Object {
     /// Writes its content into a file that is there.
     pub async fn fill(&self, path: &Path) -> Result<()> {
         let file = File::options().write(true).open(path).on_path("write", path)?;
-        let failure = |cause| self.location.failure("read", &cause);
         let read_range = async |start: u64| {
-            let end = self.size.min(start + RANGE_BYTES);
-            let options = GetOptions::new().with_if_match(self.etag.clone()).with_range(Some(start..end));
-            let answer = self.location.bucket.store.get_opts(&self.location.key, options).await;
-            let (mut chunks, mut at) = (answer.map_err(failure)?.into_stream(), start);
-            while let Some(chunk) = chunks.try_next().await.map_err(failure)? {
-                file.write_all_at(&chunk, at).on_path("write", path)?;
-                at += chunk.len() as u64;
+            let mut rest = start..self.size.min(start + RANGE_BYTES);
+            loop {
+                let before = rest.start;
+                match self.read(&mut rest, &file, path).await {
+                    // `object_store` gives up after a time, even on a line that is only slow.
+                    Err(error)
+                        if error.kind() == ErrorKind::Engine && rest.start > before && !rest.is_empty() => {}
+                    read => return read,
+                }
             }
-            if at == end { Ok(()) } else { Err(Error::engine(format!("`{}` came cut short", self.location))) }
         };
         let starts = stream::iter((0..self.size).step_by(RANGE_BYTES as usize));
         starts.map(read_range).buffer_unordered(RANGES_AT_ONCE).try_collect::<()>().await?;
         // Tools compare these to see whether an index is current.
         file.set_modified(self.modified).on_path("write", path)
+    }
+
+    /// Takes what it has written off `rest`.
+    async fn read(&self, rest: &mut Range<u64>, file: &File, path: &Path) -> Result<()> {
+        let failure = |cause| self.location.failure("read", &cause);
+        let options = GetOptions::new().with_if_match(self.etag.clone()).with_range(Some(rest.clone()));
+        let answer = self.location.bucket.store.get_opts(&self.location.key, options).await;
+        let mut chunks = answer.map_err(failure)?.into_stream();
+        while let Some(chunk) = chunks.try_next().await.map_err(failure)? {
+            file.write_all_at(&chunk, rest.start).on_path("write", path)?;
+            rest.start += chunk.len() as u64;
+        }
+        if rest.start == rest.end {
+            Ok(())
+        } else {
+            Err(Error::engine(format!("`{}` came cut short", self.location)))
+        }
     }
 }

@@ -22,6 +22,7 @@ use crate::value::is_uri;
 const SCHEME: &str = "s3://";
 /// S3 has no folders, so an empty one is kept as an empty object of this name inside it.
 const EMPTY_FOLDER_MARK: &str = ".stevo-empty";
+const MOST_KEY_BYTES: usize = 1024;
 /// Requests for separate objects that one call keeps open.
 const OBJECTS_AT_ONCE: usize = 8;
 
@@ -70,12 +71,17 @@ impl Location {
                 "S3 cannot take the name {path:?}: it is not UTF-8, or has a control character"
             ))
         })?;
+        if key.as_ref().len() > MOST_KEY_BYTES {
+            return Err(Error::task(format!(
+                "the key for {path:?} is longer than S3's limit of {MOST_KEY_BYTES} bytes"
+            )));
+        }
         Ok(self.with_key(key))
     }
 
     /// The object that stands for this folder while it is empty.
-    pub fn empty_folder_mark(&self) -> Self {
-        self.with_key(self.key.clone().join(EMPTY_FOLDER_MARK))
+    pub fn empty_folder_mark(&self) -> Result<Self> {
+        self.join(EMPTY_FOLDER_MARK.as_ref())
     }
 
     fn with_key(&self, key: Key) -> Self {
@@ -84,13 +90,18 @@ impl Location {
 
     /// A refusal is the caller's to mend, and anything else the server's.
     fn failure(&self, verb: &str, cause: &object_store::Error) -> Error {
-        use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Precondition, Unauthenticated};
+        use object_store::Error::{
+            AlreadyExists, InvalidPath, NotFound, PermissionDenied, Precondition, Unauthenticated,
+        };
         let text = cause.to_string();
         let element = |name| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
         let said = element("Message").map(str::to_owned);
         let (kind, why) = match cause {
             Precondition { .. } => (ErrorKind::Request, "it changed while it was read".to_owned()),
             AlreadyExists { .. } => (ErrorKind::Request, "it already exists".to_owned()),
+            InvalidPath { source } => {
+                (ErrorKind::Request, format!("a key in it can be no file's path: {source}"))
+            }
             NotFound { .. } => {
                 (ErrorKind::Request, said.unwrap_or_else(|| "there is no such object".to_owned()))
             }
@@ -103,10 +114,13 @@ impl Location {
                 (kind, said.unwrap_or_else(|| root_cause(cause)))
             }
         };
-        let is_missing = matches!(cause, NotFound { .. } | Precondition { .. } | AlreadyExists { .. });
-        Error::new(kind, format!("cannot {verb} `{self}`: {why}")).maybe_hint((!is_missing).then(|| {
-            "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL".to_owned()
-        }))
+        let is_about_objects = matches!(
+            cause,
+            NotFound { .. } | Precondition { .. } | AlreadyExists { .. } | InvalidPath { .. }
+        );
+        Error::new(kind, format!("cannot {verb} `{self}`: {why}")).maybe_hint((!is_about_objects).then(
+            || "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL".to_owned(),
+        ))
     }
 }
 

@@ -65,15 +65,17 @@ impl Upload {
         parts.map(send_part).buffered(OWN_PARTS_AT_ONCE).try_collect().await
     }
 
-    /// The parts, for a pod to send.
-    pub async fn parts(&self) -> Result<Vec<Part>> {
-        let mut parts = Vec::new();
-        for (number, bytes) in (1_u32..).zip(ranges(self.size, POD_PART_BYTES)) {
-            let query = [("partNumber", number.to_string()), ("uploadId", self.id.clone())];
-            let url = self.location.signed(Method::PUT, &SignedUrlOptions::new().with_query(query)).await?;
-            parts.push(Part { bytes, url });
-        }
-        Ok(parts)
+    /// The parts for a pod to send, each with its number.
+    pub fn pod_parts(&self) -> impl Iterator<Item = (u32, Range<u64>)> + use<> {
+        (1..).zip(ranges(self.size, POD_PART_BYTES))
+    }
+
+    pub async fn sign(&self, number: u32, bytes: Range<u64>) -> Result<Part> {
+        let query = [("partNumber", number.to_string()), ("uploadId", self.id.clone())];
+        Ok(Part {
+            bytes,
+            url: self.location.signed(Method::PUT, &SignedUrlOptions::new().with_query(query)).await?,
+        })
     }
 
     pub async fn complete(&self, etags: &[String]) -> Result<()> {

@@ -12,17 +12,21 @@ use crate::engine::Remainder;
 use crate::error::{ErrorKind, Result};
 use crate::event::Cancel;
 use crate::files::{Digest, Digests, DiskFile, Folder, Tree};
-use crate::remote::{Location, Object, Upload};
+use crate::remote::{Location, Object, Part, Upload};
 use crate::runtime::block_on;
 
 /// A larger file is sent in parts.
 const WHOLE_UP_TO_BYTES: u64 = 2 << 20;
 const REQUESTS_AT_ONCE: usize = 8;
+/// A signed URL ends with the credentials that signed it, and a role's may have five minutes left. So a
+/// pod is given no more at once than it can send in that time.
+const BATCH_BYTES: u64 = 512 << 20;
+const BATCH_PARTS: usize = 200;
 
 /// Refuses a prefix that the caller cannot write to. It leaves no object there.
 pub(super) fn check(out: &Location) -> Result<()> {
     block_on(async {
-        out.empty_folder_mark().begin_upload(0).await?.abort().await;
+        out.empty_folder_mark()?.begin_upload(0).await?.abort().await;
         Ok(())
     })
 }
@@ -89,7 +93,7 @@ impl<'a> Draft<'a> {
             let location = location.join(Path::new(name))?;
             match tree {
                 Tree::Folder(inner) if inner.entries.is_empty() => {
-                    self.whole.push((location.empty_folder_mark(), Vec::new().into()));
+                    self.whole.push((location.empty_folder_mark()?, Vec::new().into()));
                 }
                 Tree::Folder(inner) => self.add_all(&location, inner)?,
                 Tree::File(file) if tree.size() > WHOLE_UP_TO_BYTES || self.is_held(file) => {
@@ -104,19 +108,33 @@ impl<'a> Draft<'a> {
     }
 
     fn send(&mut self) -> Result<()> {
-        let (mut held, mut parts) = (Vec::new(), Vec::new());
-        for large in &mut self.in_parts {
-            if self.remainder.is_some_and(|remainder| remainder.holds(large.file)) {
-                let own = block_on(self.cancel.guard(large.upload.parts()))?;
-                held.push((&mut large.etags, own.len()));
-                parts.extend(own.into_iter().map(|part| (large.file, part)));
-            } else {
-                large.etags = block_on(self.cancel.guard(large.upload.send(&large.file.path)))?;
+        let (held, own): (Vec<_>, Vec<_>) =
+            (0..self.in_parts.len()).partition(|at| self.is_held(self.in_parts[*at].file));
+        for at in own {
+            let Large { file, upload, etags } = &mut self.in_parts[at];
+            *etags = block_on(self.cancel.guard(upload.send(&file.path)))?;
+        }
+        let (mut batch, mut batch_bytes) = (Vec::new(), 0);
+        for at in held {
+            for (number, bytes) in self.in_parts[at].upload.pod_parts() {
+                batch_bytes += bytes.end - bytes.start;
+                batch.push((at, block_on(self.cancel.guard(self.in_parts[at].upload.sign(number, bytes)))?));
+                if batch_bytes >= BATCH_BYTES || batch.len() == BATCH_PARTS {
+                    self.send_from_pod(std::mem::take(&mut batch))?;
+                    batch_bytes = 0;
+                }
             }
         }
-        if let (Some(remainder), false) = (self.remainder, parts.is_empty()) {
-            let mut sent = remainder.send(&parts)?.into_iter();
-            held.into_iter().for_each(|(etags, count)| etags.extend(sent.by_ref().take(count)));
+        self.send_from_pod(batch)
+    }
+
+    /// Each part comes with the place of its file in `in_parts`.
+    fn send_from_pod(&mut self, batch: Vec<(usize, Part)>) -> Result<()> {
+        let Some(remainder) = self.remainder.filter(|_| !batch.is_empty()) else { return Ok(()) };
+        let (places, parts): (Vec<_>, Vec<_>) =
+            batch.into_iter().map(|(at, part)| (at, (self.in_parts[at].file, part))).unzip();
+        for (at, etag) in places.into_iter().zip(remainder.send(&parts)?) {
+            self.in_parts[at].etags.push(etag);
         }
         Ok(())
     }

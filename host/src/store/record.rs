@@ -1,5 +1,8 @@
 //! The record that each run keeps.
 
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
@@ -9,7 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Store, Workspace};
 use crate::error::{Error, ErrorKind, OnPath, Result};
-use crate::files::{private_folder, write_atomic};
+use crate::files::{private_folder, write_atomic_with};
 use crate::mask::Mask;
 use crate::task::EngineKind;
 
@@ -138,19 +141,26 @@ impl Record {
         };
     }
 
-    fn text(&self, mask: &Mask) -> serde_json::Result<Vec<u8>> {
+    fn write(&self, mask: &Mask, file: &mut File) -> io::Result<()> {
+        let mut file = BufWriter::new(file);
+        serde_json::to_writer_pretty(&mut file, &self.masked(mask)?)?;
+        file.flush()
+    }
+
+    fn masked(&self, mask: &Mask) -> serde_json::Result<Cow<'_, Self>> {
+        if mask.is_empty() {
+            return Ok(Cow::Borrowed(self));
+        }
         let mut record = self.clone();
         // Field by field, since a short secret could be part of an id or a date.
         for field in [&mut record.task, &mut record.inputs] {
             mask.json(field);
         }
-        if !mask.is_empty() {
-            let mut outputs = serde_json::from_str(record.outputs.get())?;
-            mask.json(&mut outputs);
-            record.outputs = to_raw_value(&outputs)?;
-        }
+        let mut outputs = serde_json::from_str(record.outputs.get())?;
+        mask.json(&mut outputs);
+        record.outputs = to_raw_value(&outputs)?;
         record.argv.iter_mut().for_each(|argument| *argument = mask.text(argument));
-        serde_json::to_vec_pretty(&record)
+        Ok(Cow::Owned(record))
     }
 }
 
@@ -159,14 +169,14 @@ impl Store {
     pub(crate) fn begin(&self, record: &Record, mask: &Mask, workspace: &Workspace) -> Result<()> {
         let (draft, folder) = (workspace.folder().join("run"), self.run_folder(&record.id));
         private_folder(&draft.join("logs"))?;
-        let text = record.text(mask).on_path("write", &folder)?;
-        std::fs::write(draft.join("record.json"), text).on_path("write", &self.record_file(&record.id))?;
+        let written =
+            File::create(draft.join("record.json")).and_then(|mut file| record.write(mask, &mut file));
+        written.on_path("write", &self.record_file(&record.id))?;
         private_folder(&self.home.join("runs"))?;
         std::fs::rename(&draft, &folder).on_path("create", &folder)
     }
 
     pub(crate) fn save(&self, record: &Record, mask: &Mask) -> Result<()> {
-        let path = self.record_file(&record.id);
-        write_atomic(&path, &record.text(mask).on_path("write", &path)?)
+        write_atomic_with(&self.record_file(&record.id), |file| record.write(mask, file))
     }
 }

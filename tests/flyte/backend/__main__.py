@@ -61,6 +61,8 @@ class Front:
             return await reply(send, 503, {"code": "unavailable", "message": "down for repairs"})
         if fault in ("not_found", "already_exists"):
             return await reply(send, 404 if fault == "not_found" else 409, {"code": fault})
+        if fault == "gateway":
+            return await reply(send, 401, {"code": "UNAUTHENTICATED"})
         if fault == "garbage":
             return await reply(send, 200, b"\xff" * 9, request.headers["content-type"])
         if fault == "html":

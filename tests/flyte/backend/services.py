@@ -6,6 +6,7 @@ import json
 import re
 import secrets
 from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
 
 from connectrpc.code import Code
 from connectrpc.errors import ConnectError
@@ -94,6 +95,9 @@ class Backend(TaskService, RunService, DataProxyService, ClusterService):
         self.log("DeployTask", request)
         require(all(key_of(request.task_id)), "the task's id is incomplete")
         require(key_of(request.task_id) == key_of(request.spec.task_template.id), "the two ids differ")
+        for field, most in [("short_description", 255), ("long_description", 2048)]:
+            if len(text := getattr(request.spec.documentation, field).encode()) > most:
+                setattr(request.spec.documentation, field, text[:most].decode(errors="ignore"))
         # A version is overwritten, and keeps its place in time.
         self.tasks[key_of(request.task_id)] = request.spec
         return tasks.DeployTaskResponse()
@@ -136,10 +140,12 @@ class Backend(TaskService, RunService, DataProxyService, ClusterService):
         require(
             request.content_length <= self.script.get("upload_limit", 100 << 20), "the upload is too large"
         )
-        key = f"{request.project}/{request.domain}/{request.filename_root}/{request.filename}"
+        # The name is read as part of a URL.
+        key = unquote(urlsplit(f"{request.project}/{request.domain}/{request.filename_root}/{request.filename}").path)
         headers = {"x-amz-meta-flyteContentMD5": base64.b64encode(request.content_md5).decode()}
         url = self.store.sign(key, request.content_md5)
-        return data.CreateUploadLocationResponse(signed_url=url, native_url=BUCKET + key, headers=headers)
+        uri = BUCKET + quote(key, safe="/;$&+,:=@")
+        return data.CreateUploadLocationResponse(signed_url=url, native_url=uri, headers=headers)
 
     def spec_for(self, request):
         if request.HasField("task_spec"):
@@ -183,6 +189,9 @@ class Backend(TaskService, RunService, DataProxyService, ClusterService):
         while not (run.has_ended and sent == len(run.states)):
             for state in run.states[sent:]:
                 sent += 1
+                if state.HasField("error_info"):
+                    # The cause is an event of its own.
+                    yield runs.WatchActionDetailsResponse(details={"status": state.status})
                 yield runs.WatchActionDetailsResponse(details=state)
             await asyncio.sleep(POLL_SECONDS)
 

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import secrets
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from web import Request, reply
 
@@ -16,7 +16,7 @@ class Store:
         self.root, self.base, self.signed = folder / "store", base, {}
 
     def path(self, uri: str) -> Path:
-        return self.root / uri.removeprefix(BUCKET)
+        return self.root / unquote(uri.removeprefix(BUCKET))
 
     def sign(self, key: str, md5: bytes) -> str:
         signature = secrets.token_hex()
@@ -28,9 +28,10 @@ class Store:
         expected = {"content-md5": md5, "x-amz-meta-flytecontentmd5": md5}
         if not expected.items() <= request.headers.items() or "content-length" not in request.headers:
             return await reply(send, 403, b"<Code>SignatureDoesNotMatch</Code>", "text/xml")
-        self.path(key).parent.mkdir(parents=True, exist_ok=True)
+        path = self.root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
         digest = hashlib.md5()
-        with self.path(key).open("wb") as file:
+        with path.open("wb") as file:
             async for chunk in request.chunks():
                 digest.update(chunk)
                 file.write(chunk)

@@ -35,7 +35,7 @@ impl Address {
             let config = env::var_os("DOCKER_CONFIG")
                 .map(PathBuf::from)
                 .or_else(|| Some(env::home_dir()?.join(".docker")))?;
-            let id: String = sha2::Sha256::digest(name).iter().map(|byte| format!("{byte:02x}")).collect();
+            let id = hex::encode(sha2::Sha256::digest(name));
             Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.is_dir())
         });
         Ok(Self { host, certificates })

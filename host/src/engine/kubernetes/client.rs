@@ -18,13 +18,11 @@ use crate::engine::Setup;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::http::root_cause;
-use crate::runtime::lock;
+use crate::runtime::{backoff, lock};
 use crate::wording::{self, printable};
 
 const REQUESTS_AT_ONCE: usize = 16;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A server that has just started refuses everyone until it has loaded its roles.
 const WARM_UP_TIME: Duration = Duration::from_secs(30);
 /// Trouble that passes sooner is not worth a line.
@@ -159,6 +157,13 @@ impl Cluster {
                 asked = Duration::from_secs(seconds.unwrap_or(1).into());
                 (lasted < self.patience, "asks for fewer requests")
             }
+            // A gateway says so in place of a server that is away.
+            kube::Error::Api(status)
+                if (502..=504).contains(&status.code) && self.has_answered.load(Ordering::Relaxed) =>
+            {
+                (*lock(&self.last_outage), failures.first_answered) = (Some(now), None);
+                (lasted < self.patience, "is out of reach")
+            }
             kube::Error::Api(status) => {
                 let is_warming_up = lock(&self.last_outage).is_some_and(|at| now - at < WARM_UP_TIME);
                 let may_pass = match status.code {
@@ -183,9 +188,9 @@ impl Cluster {
         } else if lasted > QUIET_TIME {
             self.notice_once(trouble, format!("the cluster {trouble}, so stevo waits: {}", said(&error)));
         }
-        let pause = FIRST_PAUSE.saturating_mul(1 << failures.count.min(10)).min(LONGEST_PAUSE);
+        tokio::time::sleep(asked).await;
+        backoff(failures.count).await;
         failures.count += 1;
-        tokio::time::sleep(asked + pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         Ok(())
     }
 

@@ -52,7 +52,7 @@ impl Lease {
             let job =
                 job.map_err(|cause| cluster.failure("create the job that owns the run's pods", &cause))?;
             // A caller who may not renew it should hear so now, and not when the first term ends.
-            renewer.renew().await.map(|()| job)
+            renewer.renew().await.map(|()| job).map_err(|cause| renewer.failure(&cause))
         });
         let job = match made.await {
             Ok(job) => job,
@@ -83,32 +83,39 @@ async fn delete(cluster: &Cluster, name: &str) -> kube::Result<()> {
 }
 
 impl Renewer {
+    /// Running rows are not given up for a refusal that may pass, such as a webhook's, while the lease lasts.
     async fn keep_on(self) -> Error {
+        let mut renewed = Instant::now();
         loop {
             tokio::time::sleep(self.term / RENEWALS_IN_A_TERM).await;
-            if let Err(error) = self.renew().await {
-                return error;
+            match self.renew().await {
+                Ok(()) => renewed = Instant::now(),
+                Err(cause) if code(&cause) >= Some(500) && renewed.elapsed() < self.term => {}
+                Err(cause) => return self.failure(&cause),
             }
         }
     }
 
-    async fn renew(&self) -> Result<()> {
+    async fn renew(&self) -> kube::Result<()> {
         let jobs = self.cluster.api::<Job>();
         let renew = || async {
             let age = self.taken.0.elapsed().max(self.taken.1.elapsed().unwrap_or_default());
             let patch = json!({ "spec": { "activeDeadlineSeconds": (age + self.term).as_secs() + 1 } });
             jobs.patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await
         };
-        match self.cluster.call(renew).await {
-            Ok(_) => Ok(()),
-            Err(cause) if code(&cause) == Some(404) => Err(Error::engine(format!(
-                "the job `{}` is gone, and the run's pods with it: it was deleted, or the cluster heard nothing \
-                 from stevo for {}",
-                self.name,
-                wording::duration(self.term)
-            ))
-            .hint("a longer --lease outlasts a longer outage")),
-            Err(cause) => Err(self.cluster.failure("keep the run's job alive", &cause)),
+        self.cluster.call(renew).await.map(drop)
+    }
+
+    fn failure(&self, cause: &kube::Error) -> Error {
+        if code(cause) != Some(404) {
+            return self.cluster.failure("keep the run's job alive", cause);
         }
+        Error::engine(format!(
+            "the job `{}` is gone, and the run's pods with it: it was deleted, or the cluster heard nothing \
+             from stevo for {}",
+            self.name,
+            wording::duration(self.term)
+        ))
+        .hint("a longer --lease outlasts a longer outage")
     }
 }

@@ -10,7 +10,6 @@ use super::template::Template;
 use super::{secrets, settings, staging};
 use crate::engine::{SecretValues, environment};
 use crate::error::{Error, Result};
-use crate::task::Allowance;
 use crate::{Plan, Task};
 
 pub(super) const RUN_LABEL: &str = "stevo.run";
@@ -87,6 +86,8 @@ impl<'a> Blueprint<'a> {
         copy_field(&self.template.primary, &mut container, "imagePullPolicy");
         copy_field(&self.template.primary, &mut container, "securityContext");
         self.set_user(&mut container);
+        // Nodes with GPUs often take, and are only started for, pods that ask for one.
+        self.set_gpus(&mut container);
         let mut spec = self.spec();
         (spec["containers"], spec["initContainers"], spec["volumes"]) =
             (json!([container]), json!([]), json!([]));
@@ -107,6 +108,7 @@ impl<'a> Blueprint<'a> {
         container["image"] = image.map_or_else(|| task.image.to_string(), str::to_owned).into();
         self.set_command(&mut container, argv)?;
         self.set_resources(&mut container);
+        self.set_gpus(&mut container);
         self.set_user(&mut container);
         task.workdir.iter().for_each(|folder| container["workingDir"] = folder.as_str().into());
         let variables = environment(task, task.resources.cores(), &SecretValues::default());
@@ -189,14 +191,18 @@ impl<'a> Blueprint<'a> {
         let resources = &self.task.resources;
         let allowances =
             [("cpu", &resources.cpu), ("memory", &resources.memory), ("ephemeral-storage", &resources.disk)];
-        let amounts = |allowance: &Allowance| (allowance.request.to_string(), allowance.most().to_string());
-        let amounts =
-            allowances.into_iter().filter_map(|(name, allowance)| Some((name, amounts(allowance.as_ref()?))));
-        let gpus =
-            resources.gpu.iter().map(|gpu| (GPU_RESOURCE, (gpu.count.to_string(), gpu.count.to_string())));
-        for (name, (request, limit)) in amounts.chain(gpus) {
-            container["resources"]["requests"][name] = request.into();
-            container["resources"]["limits"][name] = limit.into();
+        for (name, allowance) in
+            allowances.into_iter().filter_map(|(name, allowance)| Some((name, allowance.as_ref()?)))
+        {
+            container["resources"]["requests"][name] = allowance.request.to_string().into();
+            container["resources"]["limits"][name] = allowance.most().to_string().into();
+        }
+    }
+
+    fn set_gpus(&self, container: &mut Json) {
+        if let Some(gpu) = &self.task.resources.gpu {
+            container["resources"]["requests"][GPU_RESOURCE] = gpu.count.to_string().into();
+            container["resources"]["limits"][GPU_RESOURCE] = gpu.count.to_string().into();
         }
     }
 
@@ -239,11 +245,12 @@ impl<'a> Blueprint<'a> {
             "terminationMessagePolicy": "FallbackToLogsOnError",
         });
         // It must read whatever the task wrote: as root, or as the task where the template rules that.
-        if self.template.has_security_context() {
-            copy_field(&self.template.primary, &mut container, "securityContext");
+        container["securityContext"] = json!({ "allowPrivilegeEscalation": false });
+        copy_field(&self.template.primary, &mut container, "securityContext");
+        if self.template.restricts_user() {
             self.set_user(&mut container);
         } else {
-            container["securityContext"] = json!({ "runAsUser": 0, "allowPrivilegeEscalation": false });
+            container["securityContext"]["runAsUser"] = 0.into();
         }
         container
     }
@@ -252,6 +259,22 @@ impl<'a> Blueprint<'a> {
 /// A namespace with a quota takes no container without them.
 fn staging_resources() -> Json {
     json!({ "requests": { "cpu": "10m", "memory": "16Mi" }, "limits": { "cpu": "1", "memory": "256Mi" } })
+}
+
+/// Leaves the size of stevo's own containers to the namespace's LimitRange. Says whether that changed any.
+pub(super) fn leave_sizes_to_namespace(pod: &mut Json) -> bool {
+    let (is_bare, mut has_changed) = (pod["spec"]["initContainers"] == json!([]), false);
+    for list in ["initContainers", "containers"] {
+        let containers = pod["spec"][list].as_array_mut().into_iter().flatten();
+        for container in containers.filter(|it| is_bare || it["name"] == STAGE_IN || it["name"] == STAGE_OUT)
+        {
+            for side in ["requests", "limits"] {
+                let Json::Object(amounts) = &mut container["resources"][side] else { continue };
+                has_changed |= amounts.remove("cpu").and(amounts.remove("memory")).is_some();
+            }
+        }
+    }
+    has_changed
 }
 
 /// The nodes that have a model of GPU, by any of the labels that clouds give them.

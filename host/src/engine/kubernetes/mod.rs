@@ -7,6 +7,7 @@ mod carried;
 mod client;
 mod exec;
 mod lease;
+mod log_place;
 mod logs;
 mod manifest;
 mod object;

@@ -9,6 +9,7 @@ use tokio::sync::watch::Receiver;
 use tokio::time::timeout;
 
 use super::client::code;
+use super::manifest::leave_sizes_to_namespace;
 use super::object::Pod;
 use super::waiting::{Waiting, queued_too_long};
 use super::watch::Seen;
@@ -46,25 +47,28 @@ impl<'a> PodHandle<'a> {
         let seen = engine.watch.track(&name);
         let mut pod =
             Self { engine, name, cancel: cancel.clone(), seen, created: Instant::now(), may_exist: false };
-        block_on(cancel.guard(pod.submit(&manifest)))?;
+        block_on(cancel.guard(pod.submit(manifest)))?;
         Ok(pod)
     }
 
     /// Waits for room in the quota, if that is taken by this command's own pods.
-    async fn submit(&mut self, manifest: &Json) -> Result<()> {
+    async fn submit(&mut self, mut manifest: Json) -> Result<()> {
         let (cluster, watch) = (&self.engine.cluster, &self.engine.watch);
         for tries in 1_u32.. {
             if let Seen::Broken(error) = &*self.seen.borrow() {
                 return Err(error.clone());
             }
             self.may_exist = true;
-            let Err(cause) = cluster.create::<Pod>(manifest).await else { break };
+            let Err(cause) = cluster.create::<Pod>(&manifest).await else { break };
             // An earlier request made it, and its answer was lost.
             if matches!(*self.seen.borrow(), Seen::Pod(_)) {
                 break;
             }
             self.may_exist = code(&cause).is_none_or(|code| code >= 500);
             let error = cluster.failure("create a pod", &cause);
+            if error.message().contains(" per Container ") && leave_sizes_to_namespace(&mut manifest) {
+                continue;
+            }
             let waited = self.created.elapsed();
             match self.engine.setup.task.timeout.max_queued_time {
                 _ if !error.message().contains("exceeded quota") => return Err(error),

@@ -121,7 +121,7 @@ fn fetch_orders(task: &Task, attempt: &Attempt) -> Result<Vec<(&'static str, Str
         }
     }
     if !transfers.is_empty() {
-        before += "curl --silent --parallel --parallel-max 8 --fail-early --config fetch.curl\n";
+        before += &script!("fetch");
     }
     Ok(vec![("fetch.sh", before + &after), ("fetch.curl", transfers.join("next\n"))])
 }
@@ -134,8 +134,8 @@ fn transfer(url: &str, etag: Option<&str>, path: &Path) -> String {
         setting("url", url),
         setting("output", &path.to_string_lossy()),
         etag.map(|etag| setting("header", &format!("If-Match: {etag}"))).unwrap_or_default(),
-        setting("write-out", "%{onerror}%{stderr}cannot fetch %{filename_effective} from S3: %{errormsg}\n"),
-        "fail\ngloboff\nremote-time\nretry = 3\nconnect-timeout = 20\nspeed-time = 60\nspeed-limit = 1\n"
+        setting("write-out", "%{http_code} %{filename_effective}\n%{onerror}%{stderr}cannot fetch %{filename_effective} from S3: %{errormsg}\n"),
+        "fail\ngloboff\nremote-time\nretry = 3\nretry-all-errors\nconnect-timeout = 20\nspeed-time = 60\nspeed-limit = 1\n"
             .to_owned(),
     ]
     .concat()

@@ -56,8 +56,13 @@ impl Template {
         ["nodeSelector", "affinity", "nodeName"].iter().any(|key| self.spec.get(key).is_some())
     }
 
-    pub fn has_security_context(&self) -> bool {
-        self.spec.get("securityContext").or(self.primary.get("securityContext")).is_some()
+    /// Whether it chooses a user, forbids root, or takes away root's right to read any file.
+    pub fn restricts_user(&self) -> bool {
+        [&self.spec, &self.primary].map(|holder| &holder["securityContext"]).iter().any(|context| {
+            context["runAsNonRoot"] == true
+                || !context["runAsUser"].is_null()
+                || !context["capabilities"]["drop"].is_null()
+        })
     }
 }
 

@@ -14,8 +14,10 @@ use crate::engine::Exit;
 use crate::error::{Error, Result};
 use crate::runtime::lock;
 
-/// How long a pod may lack a node, while none of this command's has one.
-const UNSCHEDULED_TIME: Duration = Duration::from_secs(15);
+/// How long a pod may lack a node, while none of this command's has one. An autoscaler looks every ten seconds.
+const UNSCHEDULED_TIME: Duration = Duration::from_secs(25);
+/// It lets pods that need GPUs gather for thirty seconds first.
+const UNSCHEDULED_GPU_TIME: Duration = Duration::from_secs(60);
 /// The same once an autoscaler has taken it up, and for other trouble that tends to pass.
 const PASSING_TIME: Duration = Duration::from_mins(15);
 /// Events are read after this long, and ever more rarely.
@@ -58,6 +60,9 @@ impl<'a> Waiting<'a> {
     /// Fails if waiting longer is no use.
     pub async fn judge(&mut self, pod: &Pod) -> Result<(), Stop> {
         self.judge_containers(pod)?;
+        // The scheduler is clearing a node for it.
+        self.awaits_new_node |=
+            pod.status.as_ref().is_some_and(|status| status.nominated_node_name.is_some());
         let unscheduled =
             status::condition(pod, "PodScheduled").filter(|condition| condition.status == "False");
         // A gate is lifted by the queue that set it.
@@ -80,20 +85,30 @@ impl<'a> Waiting<'a> {
         if let Some(why) = &why {
             self.engine.cluster.notice_once("unscheduled", format!("a pod waits for a node: {why}"));
         }
-        let patience = if self.awaits_new_node { PASSING_TIME } else { UNSCHEDULED_TIME };
         match (self.engine.setup.task.timeout.max_queued_time, why) {
             (Some(limit), why) if self.since.elapsed() > limit && !is_busy => {
                 Err(queued_too_long(limit, &why.unwrap_or_else(|| "its pod did not start".to_owned())).into())
             }
-            (None, Some(why))
-                if self.hopeful.elapsed() > patience && !self.engine.watch.makes_progress(patience) =>
-            {
+            (None, Some(why)) if self.is_hopeless() => {
+                self.judge_events(pod).await?;
+                if !self.is_hopeless() {
+                    return Ok(());
+                }
                 Err(Error::engine(format!("the pod cannot be scheduled: {why}"))
                     .hint("ask for less in `resources`, or set `timeout.max_queued_time` to wait for room")
                     .into())
             }
             _ => Ok(()),
         }
+    }
+
+    fn is_hopeless(&self) -> bool {
+        let patience = match self.engine.setup.task.resources.gpu {
+            _ if self.awaits_new_node => PASSING_TIME,
+            Some(_) => UNSCHEDULED_GPU_TIME,
+            None => UNSCHEDULED_TIME,
+        };
+        self.hopeful.elapsed() > patience && !self.engine.watch.makes_progress(patience)
     }
 
     /// On a busy node every pod is slow, and one can ask for all.
@@ -128,7 +143,10 @@ impl<'a> Waiting<'a> {
                 let message = format!("the cluster cannot pull the image `{}`: {why}", container.image);
                 return Err(Error::engine(message).hint(hint).into());
             } else if reason == "CreateContainerConfigError" {
-                return Err(Error::request(format!("the pod cannot start: {why}")).into());
+                let hint = why.contains("runAsNonRoot").then(|| {
+                    "give the task's uid as `user`, and the staging containers take it too".to_owned()
+                });
+                return Err(Error::request(format!("the pod cannot start: {why}")).maybe_hint(hint).into());
             } else if matches!(reason, "CreateContainerError" | "RunContainerError") {
                 return Err(Stop::Ended(Exit::Crashed(format!("it could not start: {why}"))));
             }

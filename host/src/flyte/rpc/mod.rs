@@ -12,7 +12,7 @@ use frames::{Frame, Frames};
 use login::Login;
 use reqwest::{Response, Url};
 use serde_json::{Value as Json, json};
-pub(super) use transport::{Code, Fault, Transport, backoff, retrying};
+pub(super) use transport::{Code, Fault, Transport, retrying};
 
 use super::message::{Message, malformed};
 use super::settings::Settings;

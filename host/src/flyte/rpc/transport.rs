@@ -12,6 +12,7 @@ use super::frames::framed;
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::flyte::message::{Message, malformed, text};
 use crate::flyte::settings::Settings;
+use crate::runtime::backoff;
 use crate::{http, wording};
 
 pub(super) const REPLY_BYTES: usize = 64 << 20;
@@ -85,12 +86,6 @@ impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         fault.error
     }
-}
-
-/// Waits after `failures` in a row. The jitter keeps the rows of a `map` from returning together.
-pub(in crate::flyte) async fn backoff(failures: u32) {
-    let longest = Duration::from_millis(250 << failures.min(5));
-    tokio::time::sleep(longest.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
 }
 
 pub(in crate::flyte) async fn retrying<T, F>(work: impl Fn() -> F) -> Result<T, Fault>
@@ -181,7 +176,14 @@ impl Transport {
         let status = response.status();
         if status != StatusCode::OK {
             let report = serde_json::from_slice(&self.body(response).await?).unwrap_or_default();
-            return Err(Fault::reported(&report).unwrap_or_else(|| Fault::of_status(&who, status)));
+            let bare = Fault::of_status(&who, status);
+            return Err(match (Fault::reported(&report), bare.code) {
+                // A gateway in front of the deployment has codes of its own.
+                (Some(Fault { code: Code::Other, error }), code @ (Code::Unauthenticated | Code::Denied)) => {
+                    Fault { code, error }
+                }
+                (reported, _) => reported.unwrap_or(bare),
+            });
         }
         let found = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default();
         if !found.starts_with(content_type) {

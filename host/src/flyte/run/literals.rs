@@ -82,8 +82,11 @@ pub(super) fn outputs(task: &Task, outputs: &Message) -> Result<Map> {
         if literal.has("scalar.structured_dataset") && matches!(ty, Type::Custom(_)) {
             return Ok(Value::Str(literal.text("scalar.structured_dataset.uri")));
         }
-        let value = literal.to_struct::<Literal>()?.to_value();
-        let value = value.map_err(|why| Error::task(format!("cannot read the output `{name}`: {why}")))?;
+        let mut literal = literal.to_struct::<Literal>()?;
+        sort_maps(&mut literal);
+        let value = literal
+            .to_value()
+            .map_err(|why| Error::task(format!("cannot read the output `{name}`: {why}")))?;
         if !fits(&value, ty) {
             let found = match &value {
                 Value::File(_) => "a File".to_owned(),
@@ -95,6 +98,21 @@ pub(super) fn outputs(task: &Task, outputs: &Message) -> Result<Map> {
         Ok(value)
     };
     task.outputs.iter().map(|(name, output)| Ok((name.clone(), read(name, &output.ty)?))).collect()
+}
+
+/// A protobuf map has no order, and equal runs should print the same.
+fn sort_maps(literal: &mut Literal) {
+    match &mut literal.value {
+        Some(LiteralValue::Map(map)) => {
+            map.literals.sort_by(|a, b| a.name.cmp(&b.name));
+            map.literals.iter_mut().for_each(|entry| sort_maps(&mut entry.value));
+        }
+        Some(LiteralValue::Collection(list)) => list.literals.iter_mut().for_each(sort_maps),
+        Some(LiteralValue::Scalar(Scalar { value: Some(ScalarValue::Union(union)) })) => {
+            sort_maps(&mut union.value)
+        }
+        _ => {}
+    }
 }
 
 fn fits(value: &Value, ty: &Type) -> bool {

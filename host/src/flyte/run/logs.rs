@@ -10,7 +10,8 @@ use crate::engine::Logs;
 use crate::error::Result;
 use crate::event::Stream;
 use crate::flyte::message::Message;
-use crate::flyte::rpc::{Code, Fault, Method, Request, backoff};
+use crate::flyte::rpc::{Code, Fault, Method, Request};
+use crate::runtime::backoff;
 
 /// How long the stream of an attempt that has ended may stay silent before it is left.
 const QUIET_TIME: Duration = Duration::from_secs(5);

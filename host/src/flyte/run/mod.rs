@@ -14,12 +14,12 @@ use tokio::sync::OnceCell;
 use upload::Uploader;
 
 use super::message::{Message, malformed};
-use super::rpc::{Code, Connection, Method, Request};
+use super::rpc::{Code, Connection, Fault, Method, Request};
 use super::spec::{Purpose, content_digest};
 use super::{Client, Spec};
 use crate::engine::{Attempt, Engine, Exit, ImageInfo, Setup, Slot, Worker};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::block_on;
+use crate::runtime::{backoff, block_on};
 
 /// The work is the cluster's, so this is only how many runs are watched at once.
 const RUNS_AT_ONCE: usize = 16;
@@ -164,12 +164,10 @@ impl FlyteEngine<'_> {
             return Err(run.blame(failure));
         }
 
-        let outputs = async {
-            let server = run.connection.data_server(run.action(), "GET_ACTION_DATA").await?;
-            run.connection.call(&Method::ACTION_DATA.request(run.action())?.to(&server)).await
-        };
-        let reply = outputs.await.map_err(|fault| run.blame(fault.error.about("cannot get the results")))?;
-        Ok(reply.get("outputs"))
+        if self.setup.task.outputs.is_empty() {
+            return Message::new("NamedLiterals", json!({}));
+        }
+        run.outputs().await.map_err(|fault| run.blame(fault.error.about("cannot get the results")))
     }
 }
 
@@ -186,8 +184,7 @@ impl<'a> Run<'a> {
         if getrandom::fill(&mut random).is_err() {
             fastrand::fill(&mut random);
         }
-        let name = random.iter().fold("s".to_owned(), |name, byte| format!("{name}{byte:02x}"));
-        Self { client, connection: client.connection(), name }
+        Self { client, connection: client.connection(), name: format!("s{}", hex::encode(random)) }
     }
 
     fn id(&self) -> Json {
@@ -206,6 +203,20 @@ impl<'a> Run<'a> {
             Err(fault) if fault.code == Code::AlreadyExists => Ok(()),
             Err(fault) if fault.error.kind() == ErrorKind::Request => Err(fault.error),
             Err(fault) => Err(fault.error.note(format!("if the run was created, its name is {}", self.name))),
+        }
+    }
+
+    /// A deployment may say that a run has succeeded before it knows where its outputs are.
+    async fn outputs(&self) -> Result<Message, Fault> {
+        let server = self.connection.data_server(self.action(), "GET_ACTION_DATA").await?;
+        let request = Method::ACTION_DATA.request(self.action())?.to(&server);
+        let mut failures = 0;
+        loop {
+            match self.connection.call(&request).await {
+                Err(fault) if fault.code == Code::NotFound && failures < watch::RECONNECTS => failures += 1,
+                reply => return Ok(reply?.get("outputs")),
+            }
+            backoff(failures).await;
         }
     }
 

@@ -29,6 +29,8 @@ use crate::{Cancel, Observer, Task, http, wording};
 const CHUNK_BYTES: usize = 256 << 10;
 const FILES_AT_ONCE: usize = 8;
 const ROOT_CHARS: usize = 32;
+/// Flyte reads a file's name as part of a URL, so `a#1` would be stored as `a`.
+const URL_SIGNS: [char; 3] = ['%', '#', '?'];
 const STORE: &str = "the object store";
 
 /// Held during its upload, so that the rows of a `map` that share an input send it once.
@@ -93,7 +95,10 @@ impl Uploader {
         }
         let mut blobs = Vec::new();
         let name = if tree.is_folder() { "" } else { path.rsplit('/').next().unwrap_or(path) };
-        if list(tree, name.to_owned(), &mut blobs, cancel)? > 0 {
+        let name = URL_SIGNS
+            .iter()
+            .fold(name.to_owned(), |name, sign| name.replace(*sign, &format!("%{:02X}", *sign as u8)));
+        if list(tree, name, &mut blobs, cancel)? > 0 {
             observer
                 .notice(format!("the empty folders in `{path}` are lost: an object store has only files"));
         }
@@ -218,6 +223,14 @@ fn list<'a>(tree: &'a Tree, name: String, blobs: &mut Vec<Blob<'a>>, cancel: &Ca
     for (entry_name, entry) in entries {
         let path = Path::new(&name).join(entry_name);
         let name = path.to_str().ok_or("its name is not UTF-8").on_given_path("upload", &path)?;
+        // Escaping is no help here: a pod lists the folder, and reads each name as a URL again.
+        if name.contains(URL_SIGNS) {
+            return Err(Error::request(format!(
+                "Flyte would change the name {}, since it has `%`, `#` or `?`",
+                wording::quoted(name)
+            ))
+            .hint("rename it, or pack the folder into an archive"));
+        }
         empty += list(entry, name.to_owned(), blobs, cancel)?;
     }
     Ok(empty)

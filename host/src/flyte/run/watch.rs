@@ -1,16 +1,20 @@
 //! Follows a run through its phases, across dropped streams.
 
+use std::time::Duration;
+
 use serde_json::Value as Json;
 use tokio::sync::watch::Sender;
 
 use super::Run;
 use crate::error::{Error, Result};
 use crate::flyte::message::text;
-use crate::flyte::rpc::{Code, Fault, Method, backoff};
+use crate::flyte::rpc::{Code, Fault, Method, Subscription};
+use crate::runtime::backoff;
 use crate::wording::printable;
 
 /// Subscriptions in a row that bring nothing, after which the deployment counts as broken.
 pub(super) const RECONNECTS: u32 = 5;
+const CAUSE_LAG: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Progress {
@@ -45,7 +49,9 @@ pub(super) async fn until_ended(
                     progress.has_ended = ending.is_some();
                 });
                 if let Some(ending) = ending {
-                    return Ok(ending.err());
+                    let lacks_cause = phase == "FAILED" && details["errorInfo"].is_null();
+                    let later = if lacks_cause { later_failure(&mut stream).await } else { None };
+                    return Ok(later.or(ending.err()));
                 }
                 let again = if attempt > 1 { format!(" (attempt {attempt})") } else { String::new() };
                 let line = format!("run {} is {}{again}", run.name, phase.to_lowercase().replace('_', " "));
@@ -67,6 +73,19 @@ pub(super) async fn until_ended(
         failures += 1;
         backoff(failures).await;
     }
+}
+
+/// A failure's cause is an event of its own, which may come after the phase.
+async fn later_failure(stream: &mut Subscription) -> Option<Error> {
+    let read = async {
+        loop {
+            let reply = stream.next().await.ok()??.json().ok()?;
+            if !reply["details"]["errorInfo"].is_null() {
+                return ending("FAILED", &reply["details"])?.err();
+            }
+        }
+    };
+    tokio::time::timeout(CAUSE_LAG, read).await.ok()?
 }
 
 fn ending(phase: &str, details: &Json) -> Option<Result<()>> {

@@ -17,7 +17,9 @@ use crate::flyte::render::for_cluster;
 use crate::task::{CacheBehavior, Input, Secret, Task};
 use crate::value::is_uri;
 
-const SHORT_DESCRIPTION_CHARS: usize = 255;
+/// A deployment cuts descriptions to these, and what it holds would then differ from what was sent.
+const SHORT_DESCRIPTION_BYTES: usize = 255;
+const LONG_DESCRIPTION_BYTES: usize = 2048;
 
 /// All but its identifier.
 pub(super) fn spec(task: &Task, purpose: Purpose) -> Result<Message> {
@@ -56,14 +58,16 @@ pub(super) fn settings(task: &Task) -> Result<Message> {
         }
     }
     let documentation = task.description.as_ref().map(|whole| {
-        let short = cut(whole.lines().next().unwrap_or_default(), SHORT_DESCRIPTION_CHARS);
-        json!({"shortDescription": short, "longDescription": (short != *whole).then_some(whole)})
+        let first_line = whole.lines().next().unwrap_or_default();
+        let short = &first_line[..first_line.floor_char_boundary(SHORT_DESCRIPTION_BYTES)];
+        let long = &whole[..whole.floor_char_boundary(LONG_DESCRIPTION_BYTES)];
+        json!({"shortDescription": short, "longDescription": (short != long).then_some(long)})
     });
     Message::new(
         "TaskSpec",
         json!({
             "taskTemplate": template,
-            "shortName": cut(task.short_name.as_ref().unwrap_or(&task.name), LABEL_CHARS),
+            "shortName": String::from_iter(task.short_name.as_ref().unwrap_or(&task.name).chars().take(LABEL_CHARS)),
             "environment": {"name": "stevo"},
             "documentation": documentation,
         }),
@@ -235,9 +239,5 @@ pub(super) fn automatic_cache_version(task: &Task) -> String {
 }
 
 fn sha256(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-fn cut(text: &str, chars: usize) -> String {
-    text.chars().take(chars).collect()
+    hex::encode(Sha256::digest(text))
 }

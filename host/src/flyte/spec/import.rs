@@ -8,101 +8,13 @@ use serde_json::{Value as Json, json};
 use stevo_flyte_literals::{Literal, LiteralType, TypeKind};
 use stevo_plugin::value::{Map, Type, Value};
 
-use super::export::{automatic_cache_version, has_local_default};
-use super::{Amounts, RAW_CONTAINER, SECRETS_FOLDER, accelerator, pod};
-use crate::error::{Error, Result};
+use super::export::has_local_default;
+use super::{Amounts, Registration, SECRETS_FOLDER, accelerator, pod};
+use crate::error::Result;
 use crate::flyte::Client;
-use crate::flyte::check::as_one;
 use crate::flyte::message::{Message, items, text, without_nulls};
-use crate::flyte::render::{Meaning, placeholders};
-use crate::task::{CacheBehavior, Image, Input, Output, Task};
+use crate::task::{Image, Input, Output, Task};
 use crate::wording::printable;
-
-/// Where a task was fetched from, and what Flyte knows of it beyond a task file's keys.
-#[derive(Debug)]
-pub struct Registration {
-    pub(in crate::flyte) client: Client,
-    pub(in crate::flyte) spec: Message,
-    version: String,
-    /// The task before any override.
-    pub(super) original: Task,
-    pub(super) amounts: Amounts,
-    unread: Vec<String>,
-}
-
-impl Registration {
-    /// The version that was fetched.
-    pub fn version(&self) -> &str {
-        &self.version
-    }
-
-    /// Such as `raw-container` or `python`.
-    pub fn task_type(&self) -> String {
-        printable(&self.spec.text("task_template.type"))
-    }
-
-    /// The settings that a task file cannot hold. They still apply on Flyte.
-    pub fn unread(&self) -> &[String] {
-        &self.unread
-    }
-
-    /// Refuses an input that is declared with a type that stevo lacks, and so cannot be given.
-    pub fn check_input(&self, name: &str) -> Result<()> {
-        match self.original.inputs.get(name).map(|input| &input.ty) {
-            Some(ty @ Type::Custom(_)) => {
-                Err(Error::request(format!("stevo cannot give the input `{name}`: it lacks the type {ty}"))
-                    .hint("Flyte's SDK can give it"))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The task file that does what `task` does, which is this task after any overrides.
-    pub(crate) fn local_form(&self, task: &Task) -> Result<Task> {
-        let refuse = |why: String| Error::request(format!("`{}` can only run on Flyte: {why}", task.name));
-        if self.task_type() != RAW_CONTAINER {
-            let ty = self.task_type();
-            return Err(refuse(format!(
-                "it is a `{ty}` task, which needs Flyte's runtime, not a `{RAW_CONTAINER}`"
-            )));
-        }
-        let types = task.inputs.iter().map(|(name, input)| (name, &input.ty));
-        let types = types.chain(task.outputs.iter().map(|(name, output)| (name, &output.ty)));
-        let foreign = types.filter(|(_, ty)| matches!(ty, Type::Custom(_)));
-        let foreign = foreign.map(|(name, ty)| format!("stevo lacks the type of `{name}`, {ty}"));
-        let in_entrypoint = task.entrypoint.iter().flatten().flat_map(|word| placeholders(word));
-        let in_command = task.template().flat_map(|word| placeholders(word)).filter(|it| match it.meaning {
-            Meaning::Input(name) => task.inputs.get(name).is_some_and(|input| input.ty.holds_paths()),
-            Meaning::Output(_) => false,
-            Meaning::Keyword => true,
-        });
-        let templates =
-            in_entrypoint.chain(in_command).map(|it| format!("only a cluster fills in `{}`", it.spelling));
-        as_one(foreign.chain(templates).chain(self.unread.clone()).map(refuse)).map_or(Ok(()), Err)?;
-
-        let mut local = task.clone();
-        local.env_vars.shift_remove("_F_SYS_PATH");
-        if let (CacheBehavior::Override, Some(split)) = (task.cache.behavior, self.split_of_automatic_cache())
-        {
-            local.arguments = local.command.split_off(split.min(local.command.len()));
-            (local.cache.behavior, local.cache.version_override) = (CacheBehavior::Auto, None);
-        }
-        // Read as any task file is, since its names are about to become paths.
-        let mut local = Task::from_keys(&json!(local), task.folder())?;
-        local.short_name.clone_from(&task.short_name);
-        Ok(local)
-    }
-
-    /// A spec does not say that its cache is `auto`, but the version shows it, and with it where
-    /// `command` ended and `arguments` began.
-    fn split_of_automatic_cache(&self) -> Option<usize> {
-        (0..=self.original.command.len()).find(|split| {
-            let mut guess = self.original.clone();
-            guess.arguments = guess.command.split_off(*split);
-            Some(automatic_cache_version(&guess)) == self.original.cache.version_override
-        })
-    }
-}
 
 pub(in crate::flyte) fn import(client: &Client, name: &str, version: String, spec: Message) -> Result<Task> {
     let json = spec.json()?;

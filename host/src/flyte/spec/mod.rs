@@ -5,12 +5,13 @@ mod export;
 mod import;
 mod patch;
 mod pod;
+mod registration;
 
 pub(super) use export::{check_shape, has_local_default};
-pub use import::Registration;
 pub(super) use import::{defaults, import, variables};
 use indexmap::IndexMap;
 use prost_reflect::Value as Field;
+pub use registration::Registration;
 use serde_json::{Value as Json, json};
 
 use super::check::{Findings, as_one};
@@ -157,15 +158,18 @@ pub(super) fn content_digest(spec: &Message) -> String {
     content.digest()
 }
 
-/// A cluster's cache knows a task by its cache version alone, so a changed image or environment
-/// would be answered with the old one's result.
+/// A cluster's cache knows a task by its cache version alone, so a changed image, environment or
+/// pod would be answered with the old one's result.
 fn separate_cache(spec: &mut Message, task: &Task, purpose: Purpose) {
     const VERSION: &str = "task_template.metadata.discovery_version";
-    let surroundings = |task: &Task| json!([task.image, task.env_vars, task.secrets]);
+    let surroundings = |task: &Task| json!([task.image, task.env_vars, task.secrets, task.pod_template]);
     let is_changed = match task.registration() {
         Some(registration) => surroundings(&registration.original) != surroundings(task),
         // What is deployed keeps the SDK's version, and `check` says what that misses.
-        None => purpose == Purpose::Run && !(task.env_vars.is_empty() && task.secrets.is_empty()),
+        None => {
+            purpose == Purpose::Run
+                && !(task.env_vars.is_empty() && task.secrets.is_empty() && task.pod_template.is_none())
+        }
     };
     if is_changed && task.cache.behavior != CacheBehavior::Disable {
         spec.set(VERSION, Field::String(Digests::of_json(&(spec.text(VERSION), surroundings(task)))));
@@ -181,18 +185,5 @@ fn check_label(what: &str, text: &str) -> Result<()> {
         Err(Error::request(format!("`{text}` cannot be a version, since `flyte:NAME@{text}` means another")))
     } else {
         Ok(())
-    }
-}
-
-impl Task {
-    /// Where it was fetched from, if it was.
-    pub fn registration(&self) -> Option<&Registration> {
-        self.registration.as_deref()?.downcast_ref()
-    }
-
-    /// A task that needs no Flyte deployment. Of those fetched from one, only a `raw-container` task
-    /// has such a form.
-    pub fn to_local(&self) -> Result<Self> {
-        self.registration().map_or_else(|| Ok(self.clone()), |registration| registration.local_form(self))
     }
 }

@@ -47,12 +47,17 @@ fn apply(target: &mut DynamicMessage, before: &DynamicMessage, after: &DynamicMe
     }
 }
 
+/// A changed entry keeps its place, since a variable may refer to those before it.
 fn merge(target: &mut Vec<Value>, before: &[Value], after: &[Value]) {
-    let removed = before.iter().filter(|entry| !after.contains(entry));
-    let added = after.iter().filter(|entry| !before.contains(entry));
-    let replaced: Vec<_> = removed.chain(added.clone()).map(identity).collect();
-    target.retain(|entry| !replaced.contains(&identity(entry)));
-    target.extend(added.cloned());
+    let kept: Vec<_> = after.iter().map(identity).collect();
+    let removed: Vec<_> = before.iter().map(identity).filter(|entry| !kept.contains(entry)).collect();
+    target.retain(|entry| !removed.contains(&identity(entry)));
+    for changed in after.iter().filter(|entry| !before.contains(entry)) {
+        match target.iter_mut().rfind(|entry| identity(entry) == identity(changed)) {
+            Some(entry) => entry.clone_from(changed),
+            None => target.push(changed.clone()),
+        }
+    }
 }
 
 /// What tells a variable, a resource or a secret from the others in its list.
