@@ -43,7 +43,8 @@ environment() (
   "$make" "$folder" "$@" && echo "$*" >"$folder/.specs"
 )
 
-from_conda_forge() { micromamba create -y -q -p "$1" -c conda-forge "${@:2}" >/dev/null; }
+has_micromamba() { command -v micromamba >/dev/null; }
+from_conda_forge() { has_micromamba && micromamba create -y -q -p "$1" -c conda-forge "${@:2}" >/dev/null; }
 from_pypi() { python3 -m venv "$1" && "$1/bin/pip" install -q "${@:2}"; }
 
 # Each takes NAME SPEC…, and makes $STEVO_TEST_TOOLS/NAME.
