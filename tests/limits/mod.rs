@@ -42,14 +42,19 @@ fn deep_nesting_is_refused_wherever_it_comes_from() {
     project.write("deep.toml", format!("d.a = {deep}"));
     project.write("deep.yaml", format!("d:\n  a: {deep}"));
     project.write("deep.json", format!(r#"{{"d": {{"a": {deep}}}}}"#));
-    for file in ["deep.toml", "deep.yaml", "deep.json"] {
-        capped(&project, &["check", file]).fails(2, &[file]);
-        capped(&project, &["run", "task.toml", "f=task.toml", "--inputs", file]).fails(2, &[file]);
+    let too_deep = "maximum nesting depth";
+    for (file, as_task, as_inputs) in [
+        ("deep.toml", "max recursion depth", "max recursion depth"),
+        ("deep.yaml", "recursion limit", "recursion limit"),
+        ("deep.json", too_deep, "100 deep"),
+    ] {
+        capped(&project, &["check", file]).fails(2, &[file, as_task]);
+        capped(&project, &["run", "task.toml", "f=task.toml", "--inputs", file]).fails(2, &[file, as_inputs]);
     }
-    capped(&project, &["map", "task.toml", "deep.json", "f=task.toml"]).fails(2, &["line 1"]);
+    capped(&project, &["map", "task.toml", "deep.json", "f=task.toml"]).fails(2, &["line 1", too_deep]);
     capped(&project, &["run", "task.toml", "f=task.toml", &format!(r#"d={{"a": {deep}}}"#)])
-        .fails(2, &["input `d`"]);
-    capped(&project, &["run", "task.toml", "f=deep.json"]).fails(1, &["output `o`"]);
+        .fails(2, &["input `d`", too_deep]);
+    capped(&project, &["run", "task.toml", "f=deep.json"]).fails(1, &["output `o`", too_deep]);
 
     project.write(
         "type.toml",
@@ -83,8 +88,9 @@ fn yaml_aliases_cannot_multiply() {
         "echo",
         "",
     );
-    capped(&project, &["check", "bomb.yaml"]).fails(2, &["aliases"]);
-    capped(&project, &["run", "task.toml", "--inputs", "bomb.yaml"]).fails(2, &["bomb.yaml"]);
+    capped(&project, &["check", "bomb.yaml"]).fails(2, &["aliases that expand past 2000000"]);
+    capped(&project, &["run", "task.toml", "--inputs", "bomb.yaml"])
+        .fails(2, &["bomb.yaml", "aliases make this document too large"]);
 }
 
 #[test]
@@ -143,9 +149,13 @@ fn a_huge_plugin_is_refused_and_harms_no_other() {
 fn a_sheet_with_an_endless_line_is_refused() {
     let project = Project::new();
     project.wasi_task("task.toml", "echo", "inputs.s = 'str'");
-    for (name, start) in [("sheet.csv", "s\n"), ("sheet.jsonl", "{"), ("sheet.json", "[")] {
+    for (name, start, limit) in [
+        ("sheet.csv", "s\n", "than 16 MiB"),
+        ("sheet.jsonl", "{", "limit of 64Mi"),
+        ("sheet.json", "[", "limit of 256Mi"),
+    ] {
         project.write(name, start);
         std::fs::File::options().write(true).open(project.path(name)).unwrap().set_len(100 << 30).unwrap();
-        capped(&project, &["map", "task.toml", name]).fails(2, &[name]);
+        capped(&project, &["map", "task.toml", name]).fails(2, &[name, limit]);
     }
 }
