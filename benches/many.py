@@ -38,7 +38,7 @@ with project() as here:
     report("stevo, 200 rows in fresh containers", ours, " a second")
     report("Against `xargs -P8 docker run`", ours / xargs, "×", at_least=2.5)
     report("Against flyte-sdk", ours / flyte, "×", at_least=4.5)
-    ours = 5000 / stevo_map(here, warm, 5000, 2).seconds
+    ours = statistics.median(5000 / stevo_map(here, warm, 5000, 2).seconds for _ in range(3))
     report("stevo, 5,000 rows, `reusable`", ours, " a second")
     report("Against flyte-sdk", ours / flyte, "×", at_least=250)
     ours = 20_000 / stevo_map(here, embedded, 20_000, 1).seconds

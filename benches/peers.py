@@ -2,7 +2,7 @@
 
 import json
 
-from .harness import REPO, Command, Project, busybox_image, python_environment
+from .harness import REPO, TOOLS, Command, Project, busybox_image, python_environment
 
 TOOLBOX = REPO / "tests/fixtures/toolbox.wasm"
 
@@ -61,10 +61,10 @@ def docker_run(number: str, *options: str) -> Command:
 
 
 class Peers:
-    """flyte-sdk and cwltool, from PyPI."""
+    """flyte-sdk, as the tests install it, and cwltool."""
 
     def __init__(self, project: Project) -> None:
-        self.programs = python_environment("peers", "flyte==2.12.1", "docker", "cwltool")
+        self.programs = TOOLS / "flyte/bin"
         self.project = project
         # Flyte keeps its local cache under the home folder.
         project.env |= {"HOME": str(project.folder), "TMPDIR": str(project.folder)}
@@ -88,4 +88,5 @@ class Peers:
             "outputs": {"twice": {"type": "string", "outputBinding": read_twice}},
         }
         self.project.write("double.cwl", json.dumps(tool))
-        return [self.programs / "cwltool", "--quiet", "--disable-pull", "double.cwl", "--given", str(number)]
+        cwltool = python_environment("cwltool", "cwltool") / "cwltool"
+        return [cwltool, "--quiet", "--disable-pull", "double.cwl", "--given", str(number)]

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import time
@@ -33,7 +34,12 @@ def task_with_many_calls(here: Project, item_type: str) -> Command:
     return [STEVO, "run", f"used/{task}", "--inputs", "items.json", "--dry-run"]
 
 
-def write_fastq(path: Path) -> None:
+def has_every_item(printed: str) -> bool:
+    return len(json.loads(printed)["inputs"]["items"]) == CALLS
+
+
+def write_fastq(path: Path) -> int:
+    """Gives the number of reads, which have 150 bases each."""
     generator = random.Random(1)
 
     def read(number: int) -> str:
@@ -41,8 +47,10 @@ def write_fastq(path: Path) -> None:
         return f"@read-{number}\n{bases}\n+\n{scores}\n"
 
     block = "".join(map(read, range(10_000)))
+    blocks = 10**9 // len(block) + 1
     with path.open("w") as file:
-        file.writelines(block for _ in range(10**9 // len(block) + 1))
+        file.writelines(block for _ in range(blocks))
+    return blocks * 10_000
 
 
 def build_native_fastq() -> Path:
@@ -61,15 +69,19 @@ with project() as here:
     # What a file offers is remembered only once the file system's clock has moved on.
     time.sleep(0.1)
     runs = here.medians(commands, 100, lambda printed: "21" in printed)
-    lists = here.medians({name: task_with_many_calls(here, name) for name in ("File", "lines")}, 10)
+    calls = {name: task_with_many_calls(here, name) for name in ("File", "lines")}
+    lists = here.medians(calls, 10, has_every_item)
     heading("Plugins")
     report("A call in a fresh instance", (lists["lines"] - lists["File"]) / CALLS * 1e6, " µs", at_most=100)
     report("A used plugin adds to a run", (runs["used"] - runs["none"]) * 1000, " ms", at_most=3)
     report("100 unused plugins add", (runs["crowded"] - runs["used"]) * 1000, " ms", at_most=5)
 
-    write_fastq(here.folder / "reads.fastq")
+    reads = write_fastq(here.folder / "reads.fastq")
+    # One prints JSON, and the other Rust's debug form.
+    counts = re.compile(rf'reads"?: {reads}, "?bases"?: {reads * 150},')
     sandboxed: Command = [STEVO, "plugin", "call", EXAMPLES / "fastq.wasm", "reads.fastq"]
-    fastq = here.medians({"native": [build_native_fastq(), "reads.fastq"], "plugin": sandboxed}, 5)
+    native: Command = [build_native_fastq(), "reads.fastq"]
+    fastq = here.medians({"native": native, "plugin": sandboxed}, 5, lambda out: bool(counts.search(out)))
     report("1 GB of FASTQ, natively", fastq["native"], " s")
     report("1 GB of FASTQ, as a plugin", fastq["plugin"], " s")
     report("Its speed against native", 100 * fastq["native"] / fastq["plugin"], "%", at_least=50)
