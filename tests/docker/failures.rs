@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::site::{Site, files_in};
-use crate::support::Ran;
+use super::site::Site;
+use crate::support::{Ran, files_in};
 
 on_every_engine!(
     a_non_zero_exit_fails_with_its_evidence_and_is_never_cached,

@@ -6,14 +6,15 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use serde_json::json;
 
 use super::relay::Fault;
-use super::site::{LARGE, Site, after, files_in};
-use crate::support::Ran;
+use super::site::{LARGE, Site};
+use crate::support::{Ran, after, files_in};
 
 on_every_engine!(
     odd_paths_work_and_one_file_can_be_two_inputs,
     the_named_layout_keeps_file_names,
     a_tool_cannot_change_or_delete_the_callers_files,
     an_indexer_needs_a_writable_input_and_is_told_so,
+    a_writable_folder_is_the_tasks_own_copy,
     links_in_a_folder_can_be_read_wherever_they_lead,
     a_user_who_is_not_root_reads_private_inputs_and_writes_outputs,
 );
@@ -76,6 +77,16 @@ fn an_indexer_needs_a_writable_input_and_is_told_so(site: Site) {
     index(false).fails(1, &["writable = true"]);
     assert_eq!(index(true).json(), json!({"n": 4}));
     assert_eq!(files_in(&site.path("genome")), ["ref.fa"]);
+}
+
+fn a_writable_folder_is_the_tasks_own_copy(site: Site) {
+    site.write("d/gone", "").write("d/small", "s").write("d/sub/large", vec![b'x'; LARGE]).task(
+        "set -e; cd I/d; rm gone; for f in new small sub/large; do printf ! >>$f; done; echo $(ls) $(cat new small sub/large | wc -c) >O/o",
+        "inputs.d = { type = 'Dir', writable = true }\noutputs.o = 'str'",
+    );
+    assert_eq!(site.call(&["d=d"]).json()["o"], format!("new small sub {}\n", LARGE + 4));
+    assert_eq!(files_in(&site.path("d")), ["gone", "small", "sub/large"]);
+    assert_eq!((site.read("d/small"), site.read("d/sub/large").len()), ("s".to_owned(), LARGE));
 }
 
 fn links_in_a_folder_can_be_read_wherever_they_lead(site: Site) {

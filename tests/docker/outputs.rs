@@ -4,12 +4,14 @@ use std::os::unix::fs::MetadataExt;
 
 use serde_json::json;
 
-use super::site::{LARGE, Site, files_in};
+use super::site::{LARGE, Site};
+use crate::support::files_in;
 
 on_every_engine!(
     a_folder_comes_back_whole,
     a_link_to_an_input_or_an_output_gives_its_content,
     other_links_and_fifos_are_refused,
+    a_device_is_refused,
 );
 
 fn a_folder_comes_back_whole(site: Site) {
@@ -45,6 +47,13 @@ fn other_links_and_fifos_are_refused(site: Site) {
         site.task(&script, &format!("outputs.o = '{ty}'")).call(&["--out", "out"]).fails(1, &[why]);
         assert!(!site.path("out").exists());
     }
+}
+
+fn a_device_is_refused(site: Site) {
+    // Any user may make the device 0:0, which has no driver. Podman's tasks may make no other.
+    site.task("mknod O/o c 0 0", "outputs.o = 'File'");
+    site.call(&["--out", "out"]).fails(1, &["or a device"]);
+    assert!(!site.path("out").exists());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-use crate::support::{Need, Ran, image, program, repo, wait_for};
+use crate::support::{Need, Ran, image, program, repo, tool, wait_for};
 
 /// It ends when this is dropped or the test process ends, since either closes its stdin.
 pub struct PrivateEngine {
@@ -27,10 +27,7 @@ impl PrivateEngine {
     /// One for all tests.
     pub fn podman() -> Need<&'static Self> {
         static PODMAN: LazyLock<Need<PrivateEngine>> = LazyLock::new(|| {
-            let tools = std::env::var_os("STEVO_TEST_TOOLS").map(PathBuf::from);
-            tools
-                .filter(|tools| tools.join("podman/bin/podman").exists())
-                .ok_or("tests/run installs Podman")?;
+            tool("podman", "podman")?;
             PrivateEngine::start("podman")
         });
         PODMAN.as_ref().map_err(Clone::clone)

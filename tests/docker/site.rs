@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::private::PrivateEngine;
 use super::relay::Relay;
-use crate::support::{Need, Project, Ran, image, stdout_of, wait_for};
+use crate::support::{Need, Project, Ran, docker, files_in, image, stdout_of, wait_for};
 
 /// More than stevo copies: a file of this size is mounted or linked.
 pub const LARGE: usize = 1 << 20;
@@ -75,20 +75,15 @@ impl Site {
 
     /// Changes to an image with more Dockerfile lines. `name` must be unique to them.
     pub fn derive(&mut self, name: &str, lines: &str) {
-        self.write("../image/Dockerfile", format!("FROM {}\n{lines}\n", self.image));
-        self.image = format!("stevo-test/{name}");
-        self.docker(&["build", "-q", "-t", &self.image, self.path("../image").to_str().unwrap()]);
+        self.image = image::derived_on(self.direct_host.as_deref(), &self.image, name, lines);
     }
 
     pub fn docker(&self, args: &[&str]) -> String {
-        let mut command = Command::new("docker");
-        command.env("DOCKER_BUILDKIT", "0").envs(self.direct_host.iter().map(|host| ("DOCKER_HOST", host)));
-        stdout_of(command.args(args))
+        stdout_of(docker(self.direct_host.as_deref()).args(args))
     }
 
     pub fn containers(&self) -> Vec<String> {
-        let filter = format!("label=stevo.home={}", self.home().display());
-        self.docker(&["ps", "-aq", "--filter", &filter]).lines().map(str::to_owned).collect()
+        self.containers_on(self.direct_host.as_deref())
     }
 
     pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {
@@ -162,7 +157,7 @@ impl Drop for Site {
     fn drop(&mut self) {
         if !self.image.is_empty() {
             let left = self.containers();
-            left.iter().for_each(|id| drop(self.docker(&["rm", "-fv", id])));
+            left.iter().for_each(|name| drop(self.docker(&["rm", "-fv", name])));
             assert!(left.is_empty() || std::thread::panicking(), "containers were left behind");
         }
     }
@@ -170,25 +165,4 @@ impl Drop for Site {
 
 fn with_folders(script: &str) -> String {
     script.replace("I/", "/var/inputs/").replace("O/", "/var/outputs/")
-}
-
-/// The paths of all that is under `folder` and is no folder itself, sorted.
-pub fn files_in(folder: &Path) -> Vec<String> {
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
-    let files = entries.filter(|entry| !entry.file_type().is_dir());
-    files.map(|file| file.path().strip_prefix(folder).unwrap().display().to_string()).collect()
-}
-
-/// `command` as the last arguments of `wrapper`, with its folder and variables.
-pub fn wrapped(wrapper: &[&str], command: &Command) -> Command {
-    let mut outer = Command::new(wrapper[0]);
-    outer.args(&wrapper[1..]).arg(command.get_program()).args(command.get_args());
-    outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    outer.current_dir(command.get_current_dir().unwrap()).stdin(std::process::Stdio::null());
-    outer
-}
-
-/// `command` after a shell has run `script`.
-pub fn after(script: &str, command: &Command) -> Command {
-    wrapped(&["sh", "-ec", &format!("{script}; exec \"$@\""), "sh"], command)
 }

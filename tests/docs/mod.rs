@@ -6,22 +6,18 @@ mod schema;
 
 use std::path::PathBuf;
 
-use crate::support::{Project, image, page, repo};
+use crate::support::{Project, files_in, image, page, repo};
 
-/// Every page that shows a command.
-const FOLLOWED: [&str; 11] = [
-    "README.md",
-    "cache.md",
-    "flyte.md",
-    "kubernetes.md",
-    "map.md",
-    "plugin-reference.md",
-    "plugins.md",
-    "running.md",
-    "s3.md",
-    "task-file.md",
-    "types.md",
-];
+/// The pages that tests name, as literals, in their calls of `follow`.
+fn followed() -> Vec<PathBuf> {
+    let call = regex::Regex::new(r#"(?m)^ *(?:\w+::)*follow\(\s*"([^"]+)""#).unwrap();
+    let mut pages = Vec::new();
+    for file in files_in(&repo("tests")).iter().filter(|file| file.ends_with(".rs")) {
+        let source = std::fs::read_to_string(repo("tests").join(file)).unwrap();
+        pages.extend(call.captures_iter(&source).map(|found| repo(&found[1])));
+    }
+    pages
+}
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let docs = repo("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -38,9 +34,9 @@ fn follow(name: &str, stand_ins: &[(&str, &str)]) {
 
 #[test]
 fn the_pages_that_need_no_engine_do_what_they_say() {
-    for name in ["docs/cache.md", "docs/task-file.md", "docs/types.md"] {
-        follow(name, &[]);
-    }
+    follow("docs/cache.md", &[]);
+    follow("docs/task-file.md", &[]);
+    follow("docs/types.md", &[]);
 }
 
 #[test]
@@ -51,15 +47,16 @@ fn the_pages_that_need_docker_do_what_they_say() {
         ("{ dockerfile = \"Dockerfile\" }", &debian),
         ("cargo run --release --", "stevo"),
     ];
-    for name in ["README.md", "docs/map.md", "docs/running.md"] {
-        follow(name, &stand_ins);
-    }
+    follow("README.md", &stand_ins);
+    follow("docs/map.md", &stand_ins);
+    follow("docs/running.md", &stand_ins);
 }
 
 #[test]
 fn every_stevo_command_in_the_docs_is_in_a_block_that_a_test_follows() {
+    let followed = followed();
     for (path, text) in pages() {
-        let is_followed = FOLLOWED.iter().any(|name| path.ends_with(name));
+        let is_followed = followed.contains(&path);
         for (fence, body) in page::blocks(&text) {
             let shows_command = fence == "console" || body.lines().any(|line| line.starts_with("stevo "));
             assert!(!shows_command || (is_followed && fence == "console"), "{}:\n{body}", path.display());

@@ -83,11 +83,12 @@ fn a_timeout_or_a_crash_costs_one_row() {
     let project = with_numbers(0..9);
     let script = "case {{.inputs.n}} in 1) sleep 600;; 3) kill -9 -1; kill -SEGV $$;; \
                   5) dd if=/dev/zero of=/dev/null bs=100M count=1; true;; 7) exit 9;; esac; echo {{.inputs.n}}";
+    // The healthy rows have the same limit, so it must be ample on a busy machine.
     project.shell_task(
         "task.toml",
         &image,
         script,
-        &format!("timeout = 8\nresources.memory = '16Mi'\n{WARM}"),
+        &format!("timeout = 30\nresources.memory = '16Mi'\n{WARM}"),
     );
     let ran = map(&project, &[]);
     assert_eq!(

@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 
 use super::{Need, Ran, program, repo, stdout_of};
 
+/// The status with which an image's script asks for a skip. Any other failure is the script's own.
+const LACKS_PREREQUISITE: i32 = 77;
+
 pub fn docker() -> Need<()> {
     static ANSWERS: LazyLock<bool> = LazyLock::new(|| {
         Command::new("docker").arg("version").output().is_ok_and(|output| output.status.success())
@@ -32,21 +35,23 @@ pub fn debian() -> Need<String> {
 
 /// [`busybox`] with more Dockerfile lines, such as `USER worker`. `name` must be unique to them.
 pub fn derived(name: &str, lines: &str) -> Need<String> {
-    let (base, tag) = (busybox()?, format!("stevo-test/{name}"));
-    let context = tempfile::tempdir().unwrap();
+    Ok(derived_on(None, &busybox()?, name, lines))
+}
+
+/// The same from any image, on any engine.
+pub fn derived_on(host: Option<&str>, base: &str, name: &str, lines: &str) -> String {
+    let (context, tag) = (tempfile::tempdir().unwrap(), format!("stevo-test/{name}"));
     std::fs::write(context.path().join("Dockerfile"), format!("FROM {base}\n{lines}\n")).unwrap();
-    stdout_of(
-        Command::new("docker")
-            .env("DOCKER_BUILDKIT", "0")
-            .args(["build", "-q", "-t", &tag])
-            .arg(context.path()),
-    );
-    Ok(tag)
+    stdout_of(super::docker(host).args(["build", "-q", "-t", &tag]).arg(context.path()));
+    tag
 }
 
 /// Runs a script that makes an image and prints its name.
-pub fn made_by(script: &str, args: &[&str]) -> Need<String> {
+fn made_by(script: &str, args: &[&str]) -> Need<String> {
     docker()?;
     let made = Ran::of(Command::new(repo(script)).args(args));
-    if made.code == Some(0) { Ok(made.stdout.trim().to_owned()) } else { Err(made.stderr.trim().to_owned()) }
+    if made.code == Some(LACKS_PREREQUISITE) {
+        return Err(made.stderr.trim().to_owned());
+    }
+    Ok(made.ok().stdout.trim().to_owned())
 }

@@ -7,7 +7,7 @@ mod ran;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use project::Project;
@@ -48,12 +48,51 @@ pub fn program(name: &str) -> Need<PathBuf> {
     found.ok_or_else(|| format!("no `{name}` is installed"))
 }
 
-/// The interpreter of a Python environment that `tests/run` has made.
-pub fn python(environment: &str) -> Need<PathBuf> {
+/// A program in an environment that `tests/run` has made.
+pub fn tool(environment: &str, name: &str) -> Need<PathBuf> {
     let tools = std::env::var_os("STEVO_TEST_TOOLS").map(PathBuf::from);
-    let python =
-        tools.map(|tools| tools.join(environment).join("bin/python")).filter(|python| python.exists());
-    python.ok_or_else(|| format!("the Python environment `{environment}` is not installed"))
+    let path = tools.map(|tools| tools.join(environment).join("bin").join(name));
+    path.filter(|path| path.is_file())
+        .ok_or_else(|| format!("no `{environment}/bin/{name}` is installed; tests/run installs it"))
+}
+
+pub fn python(environment: &str) -> Need<PathBuf> {
+    tool(environment, "python")
+}
+
+/// `docker`, for the engine at `host` or else the machine's own.
+pub fn docker(host: Option<&str>) -> Command {
+    let mut command = Command::new("docker");
+    command.env("DOCKER_BUILDKIT", "0").envs(host.map(|host| ("DOCKER_HOST", host)));
+    command
+}
+
+/// `command` as the last arguments of `wrapper`, with its folder and variables, and no stdin.
+pub fn wrapped(wrapper: &[&str], command: &Command) -> Command {
+    let mut outer = Command::new(wrapper[0]);
+    outer.args(&wrapper[1..]).arg(command.get_program()).args(command.get_args()).stdin(Stdio::null());
+    if let Some(folder) = command.get_current_dir() {
+        outer.current_dir(folder);
+    }
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => outer.env(name, value),
+            None => outer.env_remove(name),
+        };
+    }
+    outer
+}
+
+/// `command` after a shell has run `script`.
+pub fn after(script: &str, command: &Command) -> Command {
+    wrapped(&["sh", "-ec", &format!("{script}; exec \"$@\""), "sh"], command)
+}
+
+/// The paths of all that is under `folder` and is no folder itself, sorted.
+pub fn files_in(folder: &Path) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir());
+    files.map(|file| file.path().strip_prefix(folder).unwrap().display().to_string()).collect()
 }
 
 /// The stdout of a command that must succeed.

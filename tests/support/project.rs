@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Ran, repo, stdout_of};
+use super::{Ran, docker, repo, stdout_of};
 
 pub struct Project {
     root: TempDir,
@@ -91,15 +91,12 @@ impl Project {
 
     /// The names of this project's containers on the Docker engine, running or not.
     pub fn containers(&self) -> Vec<String> {
+        self.containers_on(None)
+    }
+
+    pub fn containers_on(&self, host: Option<&str>) -> Vec<String> {
         let filter = format!("label=stevo.home={}", self.home().display());
-        let names = stdout_of(Command::new("docker").args([
-            "ps",
-            "-a",
-            "--format",
-            "{{.Names}}",
-            "--filter",
-            &filter,
-        ]));
+        let names = stdout_of(docker(host).args(["ps", "-a", "--format", "{{.Names}}", "--filter", &filter]));
         names.lines().map(str::to_owned).collect()
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::docker::site::{LARGE, Site, files_in};
-use crate::support::{Ran, repo, signal};
+use crate::docker::site::{LARGE, Site};
+use crate::support::{Ran, files_in, repo, signal};
 
 const COPY: &str = "cache = 'auto'\ninputs.f = 'File'\noutputs.o = 'File'";
 

@@ -10,8 +10,8 @@ use serde_json::json;
 use crate::docker::on_every_engine;
 use crate::docker::private::{PrivateEngine, root};
 use crate::docker::relay::Fault;
-use crate::docker::site::{Site, after, files_in, wrapped};
-use crate::support::{Ran, signal, wait_for};
+use crate::docker::site::Site;
+use crate::support::{Ran, after, files_in, signal, wait_for, wrapped};
 
 const SIGNALS: [(Signal, i32); 2] = [(Signal::INT, 130), (Signal::TERM, 143)];
 const RESULT: &str = "cache = 'auto'\noutputs.f = 'File'";
@@ -28,7 +28,6 @@ fn assert_no_result(site: &Site) {
 #[test]
 fn a_signal_at_any_request_to_the_engine_leaves_nothing() {
     let site = need!(Site::remote());
-    site.task("echo result >O/f", RESULT);
     let requests = [
         "GET /images/",
         "/containers/create",
@@ -38,14 +37,20 @@ fn a_signal_at_any_request_to_the_engine_leaves_nothing() {
         "/archive?path=%2Fvar%2Foutputs",
     ];
     for (request, (sent, code)) in requests.into_iter().zip(SIGNALS.into_iter().cycle()) {
+        // A creation is seen through, so that its container can be removed. Its task is endless, and the
+        // other requests stay held, so no run ends first however late the signal is handled.
+        let is_seen_through = request == "/containers/create";
+        site.task(if is_seen_through { "sleep 600" } else { "echo result >O/f" }, RESULT);
         site.relay().on(request, Fault::Hold);
         let child = Ran::spawn(&mut site.command(&["--out", "out"]));
         site.relay().wait_until_held();
         signal(&child, sent);
-        // Some requests are seen through first, so that what they make can be removed.
-        std::thread::sleep(std::time::Duration::from_millis(300));
-        site.relay().mend();
+        if is_seen_through {
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            site.relay().mend();
+        }
         Ran::wait(child).fails(code, &[]);
+        site.relay().mend();
         assert_eq!(site.containers(), [""; 0], "{request}");
         assert_eq!(files_in(&site.path("out")), [""; 0], "{request}");
     }

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::docker::site::{Site, files_in};
-use crate::support::{repo, stdout_of};
+use crate::docker::site::Site;
+use crate::support::{files_in, repo, stdout_of};
 
 fn copy(from: &str, to: &std::path::Path) {
     stdout_of(Command::new("cp").arg("-R").arg(repo("tests/trust/format-1").join(from)).arg(to));
@@ -25,6 +25,7 @@ fn its_runs_logs_and_rows_can_be_read_and_collected() {
     assert_eq!((&failed["status"], &failed["attempts"][1]["exit_code"]), (&json!("failed"), &json!(3)));
     assert_eq!(map["rows"], json!({"succeeded": 2, "reused": 1, "failed": 0}));
     assert_eq!(site.run(&["logs", cached["id"].as_str().unwrap()]).ok().stdout, "7");
+    assert_eq!(site.run(&["logs", "last", "--row", "1"]).ok().stdout, "7");
     assert_eq!(site.run(&["logs", "last", "--row", "2"]).ok().stdout, "8");
 
     let store = stevo::Store::new(&stevo::Config::new(site.home()));

@@ -10,8 +10,8 @@ use serde_json::json;
 
 use crate::docker::private::{PrivateEngine, root};
 use crate::docker::relay::Fault;
-use crate::docker::site::{LARGE, Site, after, engine_socket, files_in, wrapped};
-use crate::support::{Ran, program, repo, signal, stdout_of, wait_for};
+use crate::docker::site::{LARGE, Site, engine_socket};
+use crate::support::{Ran, after, files_in, program, repo, signal, stdout_of, wait_for, wrapped};
 
 const COUNT: &str = "inputs = { d = 'Dir', f = 'File' }\noutputs.n = 'int'";
 

@@ -1,5 +1,7 @@
 //! Images that are found, pulled or built.
 
+use std::time::{Duration, Instant};
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustix::process::Signal;
@@ -69,12 +71,16 @@ fn a_login_in_a_credential_helper_is_used() {
 fn a_slow_pull_does_not_count_against_the_timeout() {
     let image = need!(Published::new());
     image.relay.on("/blobs/", Fault::Hold);
-    // Ample for the task on a busy machine, and shorter than the pull.
-    let child = Ran::spawn(&mut image.command(&["--timeout", "6"]));
+    // An endless task shows how long it is given, and a busy machine can only add to that.
+    image.site.task("sleep 600", "");
+    let limit = Duration::from_secs(4);
+    let child = Ran::spawn(&mut image.command(&["--timeout", "4"]));
     image.relay.wait_until_held();
-    std::thread::sleep(std::time::Duration::from_secs(6));
+    std::thread::sleep(limit);
+    let pulled = Instant::now();
     image.relay.mend();
-    assert_eq!(Ran::wait(child).json()["o"], image.mark);
+    Ran::wait(child).fails(1, &["timed out after 4s"]);
+    assert!(pulled.elapsed() >= limit);
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use serde_json::{Value as Json, json};
 
 use crate::docker::on_every_engine;
-use crate::docker::site::{Site, wrapped};
-use crate::support::{Ran, program, signal, wait_for};
+use crate::docker::site::Site;
+use crate::support::{Ran, program, signal, wait_for, wrapped};
 
 on_every_engine!(a_shell_has_the_runs_inputs_and_environment);
 
@@ -64,6 +64,17 @@ fn runs_are_listed_newest_first_and_found_by_part_of_their_id() {
     assert_eq!(site.run(&["logs", &first[first.len() - 8..]]).stdout, "out");
     site.run(&["runs", "2"]).fails(2, &["could be any of"]);
     site.run(&["logs", "../runs"]).fails(2, &["there is no run"]);
+}
+
+#[test]
+fn a_run_is_listed_by_its_short_name_and_with_no_terminal_codes() {
+    let site = Site::without_engine();
+    site.wasi("echo", r#"name = "red\u001b[31m\u009b\u0007\rtask""#).call(&[]).ok();
+    site.call(&["--short-name", "trial"]).ok();
+    let listed = site.run(&["runs"]);
+    let [_, short, named] = listed.ok().stdout.lines().collect::<Vec<_>>()[..] else { panic!("{listed}") };
+    assert_eq!(short.split_whitespace().nth(1), Some("trial"));
+    assert!(named.contains("red") && !named.contains(char::is_control), "{named:?}");
 }
 
 #[test]

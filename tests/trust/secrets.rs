@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::docker::on_every_engine;
-use crate::docker::site::{Site, files_in};
-use crate::support::Ran;
+use crate::docker::site::Site;
+use crate::support::{Ran, files_in};
 
 on_every_engine!(secrets_arrive_as_variables_and_files_and_are_masked);
 

@@ -1,14 +1,12 @@
 //! Each setting is enforced, or refused, or said not to apply.
 
-use std::time::{Duration, Instant};
-
 use chrono::DateTime;
 use serde_json::{Value as Json, json};
 
 use crate::docker::on_every_engine;
 use crate::docker::relay::Fault;
 use crate::docker::site::Site;
-use crate::support::{Ran, repo};
+use crate::support::{Ran, files_in, repo};
 
 on_every_engine!(
     limits_user_folder_and_variables_reach_the_container,
@@ -37,16 +35,17 @@ fn limits_user_folder_and_variables_reach_the_container(site: Site) {
 }
 
 fn going_over_the_memory_limit_fails_even_in_a_child(site: Site) {
-    for script in [format!("exec {ALLOCATE}"), format!("{ALLOCATE}; echo 1 >O/n")] {
+    // Docker may never report a kill that the exit follows at once.
+    for script in [format!("exec {ALLOCATE}"), format!("{ALLOCATE}; sleep 1; echo 1 >O/n")] {
         site.task(&script, "resources.memory = '16Mi'\noutputs.n = 'int'");
         site.call(&[]).fails(1, &["out of memory", "16Mi"]);
     }
 }
 
 fn a_task_is_killed_at_its_time_limit(site: Site) {
-    let began = Instant::now();
-    site.task("trap '' TERM; sleep 600", "timeout = 1").call(&[]).fails(1, &["timed out after 1s"]);
-    assert!(began.elapsed() < Duration::from_secs(200));
+    site.task("trap '' TERM; sleep 200; touch O/survived", "timeout = 1");
+    site.call(&[]).fails(1, &["timed out after 1s"]);
+    assert!(!files_in(&site.home()).iter().any(|file| file.ends_with("/survived")));
 }
 
 fn each_attempt_starts_afresh(site: Site) {
