@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{LazyLock, Mutex, RwLock};
 
-use crate::support::{Need, program, repo};
+use crate::support::{Need, program, repo, tool, wrapped};
 
 /// The node, as pods and tests reach it.
 pub const ADDRESS: &str = "10.77.0.1";
@@ -24,13 +24,6 @@ pub struct Cluster {
     inside: String,
     script: Mutex<(Child, BufReader<ChildStdout>)>,
     pub turns: RwLock<()>,
-}
-
-/// A program that `tests/run` installs.
-pub fn tool(environment: &str, name: &str) -> Need<PathBuf> {
-    let tools = std::env::var_os("STEVO_TEST_TOOLS").unwrap_or_default();
-    let path = Path::new(&tools).join(environment).join("bin").join(name);
-    if path.is_file() { Ok(path) } else { Err(format!("no `{name}` is installed; tests/run installs it")) }
 }
 
 impl Cluster {
@@ -70,16 +63,8 @@ impl Cluster {
 
     /// The same command, in the cluster's network.
     pub fn enter(&self, command: &Command) -> Command {
-        let mut entered = Command::new("nsenter");
-        entered.args(["-n", "-t", &self.inside]).arg(command.get_program()).args(command.get_args());
-        command.get_current_dir().map(|folder| entered.current_dir(folder));
-        for (name, value) in command.get_envs() {
-            match value {
-                Some(value) => entered.env(name, value),
-                None => entered.env_remove(name),
-            };
-        }
-        without_proxy(entered.stdin(Stdio::null()));
+        let mut entered = wrapped(&["nsenter", "-n", "-t", &self.inside], command);
+        without_proxy(&mut entered);
         entered
     }
 

@@ -5,8 +5,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::cluster::{ADDRESS, Cluster, tool, without_proxy};
-use crate::support::{Need, Ran, program, wait_for};
+use super::cluster::{ADDRESS, Cluster, without_proxy};
+use crate::support::{Need, Ran, program, tool, wait_for};
 
 pub const KEY: &str = "stevo-test-key";
 pub const SECRET: &str = "stevo-test-secret";

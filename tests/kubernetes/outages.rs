@@ -30,12 +30,9 @@ fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
     namespace.cluster.order("stop-api");
     read_until(&mut map, |line| line.contains("out of reach"));
     namespace.cluster.order("start-api");
-    wait_for("the other rows", || {
-        std::thread::sleep(std::time::Duration::from_millis(500));
-        (namespace.requests().iter().filter(|request| **request == ("delete pods".to_owned(), 200)).count()
-            >= 5)
-            .then_some(())
-    });
+    let run = site.run(&["runs", "last", "--json"]).json()["id"].take();
+    let journal = site.home().join("runs").join(run.as_str().unwrap()).join("rows.jsonl");
+    wait_for("the other rows", || (site.read(&journal).lines().count() == 4).then_some(()));
     namespace.let_go(&namespace.running_tasks(1)[0]);
 
     let lines = outputs(Ran::wait(map).ok(), "lines");

@@ -69,7 +69,7 @@ fn runs_are_listed_newest_first_and_found_by_part_of_their_id() {
 #[test]
 fn a_run_is_listed_by_its_short_name_and_with_no_terminal_codes() {
     let site = Site::without_engine();
-    site.wasi("echo", r#"name = "red\u001b[31m\u009b\u0007\rtask""#).call(&[]).ok();
+    site.wasi("echo", r#"name = "red\u001b[31m\u009b\u0007\r\t\ntask""#).call(&[]).ok();
     site.call(&["--short-name", "trial"]).ok();
     let listed = site.run(&["runs"]);
     let [_, short, named] = listed.ok().stdout.lines().collect::<Vec<_>>()[..] else { panic!("{listed}") };

@@ -82,7 +82,7 @@ fn line(record: &Record) -> [String; 5] {
     let started = record.started.format("%Y-%m-%d %H:%M:%S").to_string();
     [
         record.id.clone(),
-        record.short_name.clone().unwrap_or_else(|| plain(&record.task["name"])),
+        record.short_name.clone().unwrap_or_else(|| plain(&record.task["name"])).replace(['\n', '\t'], " "),
         plain(&record.status) + &detail,
         started,
         took.unwrap_or_default(),
