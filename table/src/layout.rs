@@ -23,20 +23,26 @@ pub(crate) struct Layout {
 /// Reads as little as it can, and leaves what it read to be read again.
 pub(crate) fn find(lines: &mut Lines<impl Read>, hints: Hints<'_>) -> Result<Layout, Error> {
     let delimiters = delimiters(lines, hints)?;
-    let mut bytes = 0;
+    let (mut bytes, mut naming_comment) = (0, None);
     for index in 0..SAMPLE_LINES {
         if index == lines.ahead.len() {
             let Some(line) = lines.read()? else { break };
             lines.ahead.push_back(line);
         }
         let sample = lines.ahead.make_contiguous();
-        if let Some(layout) = by_names(sample, &delimiters, hints.columns) {
-            return Ok(layout);
+        match by_names(sample, &delimiters, hints.columns) {
+            Some(Naming::Header(layout)) => return Ok(layout),
+            Some(Naming::Comment { line }) => naming_comment = Some(line),
+            None => {}
         }
         bytes += sample[index].text.len();
         if bytes > SAMPLE_BYTES {
             break;
         }
+    }
+    if let Some(line) = naming_comment {
+        let cause = "only this comment names a known column; if it is the header, remove its `#`";
+        return Err(Error::new(line, cause));
     }
     by_shape(lines.ahead.make_contiguous(), &delimiters)
 }
@@ -66,25 +72,40 @@ fn delimiters(lines: &mut Lines<impl Read>, hints: Hints<'_>) -> Result<Vec<u8>,
 /// The sample's rows that are not blank, as far as they can be read.
 fn rows(sample: &[Line], delimiter: u8) -> Vec<Row> {
     let mut lines = sample.iter().cloned().map(Ok);
-    iter::from_fn(|| read_row(&mut lines, delimiter, false).ok()?).filter(|row| row.extent() > 0).collect()
+    iter::from_fn(|| read_row(&mut lines, delimiter, false).ok()?)
+        .map(|(row, _)| row)
+        .filter(|row| row.extent() > 0)
+        .collect()
 }
 
-/// Takes the sample's last line for the header, if it holds any of `names`.
-fn by_names(sample: &[Line], delimiters: &[u8], names: &[String]) -> Option<Layout> {
+/// A line that holds a known name.
+enum Naming {
+    Header(Layout),
+    Comment { line: u64 },
+}
+
+/// What the sample's last line is, if it holds any of `names`.
+fn by_names(sample: &[Line], delimiters: &[u8], names: &[String]) -> Option<Naming> {
     let (above, last) = sample.split_at(sample.len() - 1);
     let names: Vec<_> = names.iter().map(|name| name.trim().to_lowercase()).collect();
+    let is_known = |cell: &String| names.contains(&cell.trim().to_lowercase());
     let candidates = delimiters.iter().rev().filter(|_| !names.is_empty()).filter_map(|&delimiter| {
         let header = rows(last, delimiter).pop()?;
-        let found = header.cells.iter().filter(|cell| names.contains(&cell.trim().to_lowercase())).count();
+        let found = header.cells.iter().filter(|cell| is_known(cell)).count();
         // A cell of data may happen to spell one name, but then a row as wide stands above it.
         let is_title = |row: &Row| {
             let is_set_apart = row.extent() == 1 && is_phrase(row) && row.line + 1 < header.line;
             row.extent() < header.extent() || is_set_apart || is_comment(row)
         };
         let is_header = found > 1 || found == 1 && rows(above, delimiter).iter().all(is_title);
-        is_header.then_some(((found, header.extent()), Layout { delimiter, header_line: header.line }))
+        let naming = if is_comment(&header) && !is_known(&header.cells[0]) {
+            Naming::Comment { line: header.line }
+        } else {
+            Naming::Header(Layout { delimiter, header_line: header.line })
+        };
+        is_header.then_some(((found, header.extent()), naming))
     });
-    candidates.max_by_key(|&(score, _)| score).map(|(_, layout)| layout)
+    candidates.max_by_key(|&(score, _)| score).map(|(_, naming)| naming)
 }
 
 /// How a sample looks when it is split at one delimiter.
@@ -96,6 +117,8 @@ struct Shape {
     usual_width: usize,
     /// Whether every row fits the header.
     is_even: bool,
+    /// Whether the header ends in empty cells, and the next row has a value below one.
+    lacks_names: bool,
 }
 
 fn by_shape(sample: &[Line], delimiters: &[u8]) -> Result<Layout, Error> {
@@ -107,6 +130,11 @@ fn by_shape(sample: &[Line], delimiters: &[u8]) -> Result<Layout, Error> {
         [.., last] if last.layout.delimiter == b'\t' => return Ok(last.layout),
         [first, ..] => return Err(ambiguous(first, "commas and semicolons both split this table evenly")),
         [] => {}
+    }
+    if let Some(shape) = shapes.iter().find(|shape| shape.lacks_names) {
+        let cause = "this is a title, which needs a blank line below it, or a header, which needs a name for \
+                     every column";
+        return Err(Error::new(shape.layout.header_line, cause));
     }
     let widest = shapes.iter().rev().max_by_key(|shape| (shape.usual_width.min(shape.width), shape.width));
     match shapes.iter().find(|shape| shape.usual_width > 1 && !shape.is_even) {
@@ -140,7 +168,10 @@ impl Shape {
         let index = header_index(&rows, usual_width);
         let (header, width) = (&rows[index], rows[index].extent());
         let is_even = rows[index..].iter().all(|row| row.fits(width));
-        Some(Self { layout: Layout { delimiter, header_line: header.line }, width, usual_width, is_even })
+        let lacks_names =
+            rows.get(index + 1).is_some_and(|row| (width + 1..=header.cells.len()).contains(&row.extent()));
+        let layout = Layout { delimiter, header_line: header.line };
+        Some(Self { layout, width, usual_width, is_even, lacks_names })
     }
 }
 
@@ -152,9 +183,11 @@ fn header_index(rows: &[Row], usual_width: usize) -> usize {
     let Some((index, header)) = usual().rev().max_by_key(|(_, row)| row.extent()) else { return 0 };
     let is_title = |(position, row): (usize, &Row)| {
         let is_above_a_gap = row.line + ((index - position) as u64) < header.line;
-        let is_padded = row.extent() == 1 && row.cells.len() > 1;
-        let is_caption = row.extent() * 2 <= header.extent() && is_phrase(row) && index + 1 < rows.len();
-        is_comment(row) || row.extent() < header.extent() && (is_above_a_gap || is_padded || is_caption)
+        // `Sample name,` has a cell for each column, so it may as well be a header that lacks a name.
+        let is_padded = row.cells.len() >= header.extent();
+        let is_short = row.extent() * 2 + usize::from(is_padded) <= header.extent();
+        let is_caption = is_short && is_phrase(row) && index + 1 < rows.len();
+        is_comment(row) || row.extent() < header.extent() && (is_above_a_gap || is_caption)
     };
     let starts_with_a_number = header.cells[0].trim().parse::<f64>().is_ok();
     if !starts_with_a_number && rows[..index].iter().enumerate().all(is_title) { index } else { 0 }

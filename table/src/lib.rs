@@ -34,7 +34,7 @@ pub struct Hints<'a> {
     pub columns: &'a [String],
 }
 
-/// A row that is not blank.
+/// A row that is not blank. In a table of one column, a cell in quotes is never blank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
     /// The line on which it starts, from 1.
@@ -107,6 +107,7 @@ impl<R: Read> Table<R> {
         let mut lines = Lines::new(reader);
         let delimiter = layout::find_without_header(&mut lines, hints)?;
         let mut table = Self::new(lines, delimiter);
+        table.tidy = table.lines.is_at_start();
         table.name_columns(Row { line: 1, cells: hints.columns.to_vec() })?;
         table.header_line = None;
         Ok(table)
@@ -163,8 +164,9 @@ impl<R: Read> Table<R> {
     }
 
     fn next_filled_row(&mut self) -> Result<Option<Row>, Error> {
-        while let Some(row) = read_row(&mut self.lines, self.delimiter, self.is_spaced)? {
-            if row.extent() > 0 {
+        while let Some((row, has_quotes)) = read_row(&mut self.lines, self.delimiter, self.is_spaced)? {
+            // With one column, quotes are all that tells an empty cell from a blank line.
+            if row.extent() > 0 || has_quotes && self.columns.len() == 1 {
                 return Ok(Some(row));
             }
             self.tidy = false;
@@ -188,8 +190,13 @@ impl<R: Read> Table<R> {
                 }
             }
         }
-        if self.header_line.is_some() && width > 1 && row.cells == self.columns {
-            return Err(Error::new(row.line, "the header is repeated here; remove this line"));
+        if self.header_line.is_some() && width > 1 && row.cells[1..] == self.columns[1..] {
+            let (cell, name) = (&row.cells[0], &self.columns[0]);
+            if cell == name {
+                return Err(Error::new(row.line, "the header is repeated here; remove this line"));
+            } else if name.strip_prefix('#').is_some_and(|name| name.trim() == cell) {
+                return Err(Error::new(row.line, "the header is repeated here; remove the one behind `#`"));
+            }
         }
         Ok(row)
     }

@@ -50,6 +50,11 @@ impl<R: Read> Lines<R> {
         self.plain
     }
 
+    /// Whether no line has been taken.
+    pub(crate) fn is_at_start(&self) -> bool {
+        self.ahead.len() as u64 == self.count
+    }
+
     pub(crate) fn next_if(&mut self, wanted: impl Fn(&Line) -> bool) -> Result<Option<Line>, Error> {
         let Some(line) = self.next().transpose()? else { return Ok(None) };
         if wanted(&line) {

@@ -9,19 +9,22 @@ use crate::{Error, Row};
 const LINE_END: [char; 2] = ['\r', '\n'];
 
 /// Reads one row, which takes several lines if a quoted cell does. If `is_spaced`, the spaces
-/// after a delimiter are part of it.
+/// after a delimiter are part of it. Also tells whether any cell is quoted.
 pub(crate) fn read_row(
     lines: &mut impl Iterator<Item = Result<Line, Error>>,
     delimiter: u8,
     is_spaced: bool,
-) -> Result<Option<Row>, Error> {
+) -> Result<Option<(Row, bool)>, Error> {
     let Some(mut line) = lines.next().transpose()? else { return Ok(None) };
     let delimiter = char::from(delimiter);
     let mut row = Row { line: line.number, cells: Vec::new() };
-    let mut at = 0;
+    let (mut at, mut has_quotes) = (0, false);
     loop {
         let (cell, end) = match quoted_cell(&mut line, at, lines, delimiter)? {
-            Some(quoted) => quoted,
+            Some(quoted) => {
+                has_quotes = true;
+                quoted
+            }
             None => {
                 let rest = line.text[at..].trim_end_matches(LINE_END);
                 let cell = rest.split(delimiter).next().unwrap_or_default();
@@ -30,7 +33,7 @@ pub(crate) fn read_row(
         };
         row.cells.push(cell);
         if !line.text[end..].starts_with(delimiter) {
-            return Ok(Some(row));
+            return Ok(Some((row, has_quotes)));
         }
         at = end + delimiter.len_utf8();
         if is_spaced {

@@ -28,7 +28,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "sep=|\nname|n\nliver|1\nlung|2\n",
         "\n\nname,n\n\nliver,1\n,\n  \nlung,2\n,,\n",
         "Samples of May\nname,n\nliver,1\nlung,2\n",
-        "Samples;;\nname;n;\nliver;1;\nlung;2;\n",
+        "Samples;;\n;;\nname;n;\nliver;1;\nlung;2;\n",
         "Samples, May\nSecond batch\n\nname;n\nliver;1\nlung;2\n",
         "# by hand, in May\nname,n\nliver,1\nlung,2\n",
         "name, n\nliver, 1\nlung,  2\n",
@@ -55,6 +55,9 @@ fn cells_are_kept_as_written() {
         ("#chrom\tstart\nchr1\t5\n", "#chrom|start / chr1|5"),
         ("# of reads,name\n5,x\n", "# of reads|name / 5|x"),
         ("gene list\nA\nB;C\nD\n", "gene list / A / B;C / D"),
+        ("Samples of May,,\na,b,c\nx,y,z\n", "a|b|c / x|y|z"),
+        ("x\n1\n\"\"\n\n \n\" \"\n2\n", "x / 1 /  /   / 2"),
+        ("a,b\n\"\"\n1,2\n", "a|b / 1|2"),
         ("a,b\n", "a|b"),
         ("", ""),
     ] {
@@ -74,6 +77,11 @@ fn a_fault_names_its_line_and_cause() {
         (b"a,b\n\"1\"x,2\n", 2, "follows a closing quote"),
         (b"a,b, a\n1,2,3\n", 1, "two columns are called `a`"),
         (b"a,b\n1,2\na,b\n", 3, "header is repeated"),
+        (b"# a,b\na,b\n1,2\n", 2, "remove the one behind `#`"),
+        (b"name,\nliver,x\nlung,y\n", 1, "a name for every column"),
+        (b"name,\nliver,x\n", 1, "a name for every column"),
+        (b"Sample name,\nliver,x\nlung,y\n", 1, "a name for every column"),
+        (b"sep=,\nname,,\nliver,x,1\nlung,y,2\n", 2, "a name for every column"),
         (b"a,,,b\n1,2,,3\n", 2, "column 2 has a value but no name"),
         (b"a,b\ncaf\xe9,2\n", 2, "not UTF-8"),
         (b"PK\x03\x04\x00\x00", 1, "binary"),
@@ -89,6 +97,26 @@ fn a_fault_names_its_line_and_cause() {
 fn names_settle_what_shape_cannot() {
     assert_eq!(read("a;b,c\n1;2,3\n", &["a"]).unwrap(), "a|b,c / 1|2,3");
     assert_eq!(read("genes\nA;B\nC;D\n", &["genes"]).unwrap(), "genes / A;B / C;D");
+    assert_eq!(read("Samples;;\nname;n;\nliver;1;\n", &["name"]).unwrap(), "name|n / liver|1");
+}
+
+#[test]
+fn a_comment_that_mentions_a_name_is_not_the_header() {
+    for comment in ["# sample, reads", "# has: id, sample, reads", "##columns=id,reads"] {
+        for names in [&["reads"][..], &["sample", "reads"]] {
+            let found = read(format!("{comment}\nsample,reads\na,1\n"), names);
+            assert_eq!(found.as_deref(), Ok("sample|reads / a|1"), "{comment}");
+        }
+    }
+    let error = read("# sample, reads\na,1\nb,2\n", &["reads"]).unwrap_err();
+    assert!(error.line == 1 && error.cause.contains("remove its `#`"), "{error}");
+}
+
+#[test]
+fn a_header_may_start_with_a_hash() {
+    assert_eq!(read("##v=4\n#CHROM\tPOS\nchr1\t5\n", &["pos"]).unwrap(), "#CHROM|POS / chr1|5");
+    assert_eq!(read("#name,n\na,1\n", &["n"]).unwrap(), "#name|n / a|1");
+    assert_eq!(read("# of reads, n\n5, 1\n", &["# of reads"]).unwrap(), "# of reads|n / 5|1");
 }
 
 #[test]
@@ -132,5 +160,15 @@ fn only_a_table_that_needs_no_mending_is_tidy() {
     assert!(is_tidy("a,b\n\"1\",2\n"));
     for text in ["\u{feff}a,b\n", "a,b\r\n", "a,b", "a, b\n", "a,b\n\n1,2\n", "a,b\n1,2,\n", "sep=,\na,b\n"] {
         assert!(!is_tidy(text), "{text:?}");
+    }
+}
+
+#[test]
+fn a_table_without_a_header_is_not_tidy_behind_a_sep_line() {
+    let hints = Hints { delimiter: None, columns: &["a".to_owned(), "b".to_owned()] };
+    for (text, is_tidy) in [("1,2\n", true), ("", true), ("sep=,\n1,2\n", false), ("sep=,\n", false)] {
+        let mut table = Table::open_without_header(text.as_bytes(), hints).unwrap();
+        table.by_ref().for_each(drop);
+        assert_eq!(table.is_tidy(), is_tidy, "{text:?}");
     }
 }

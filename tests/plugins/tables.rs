@@ -63,3 +63,43 @@ fn a_wrong_table_is_refused_by_line_as_an_input_and_as_an_output() {
     pass_through("'File'", "{ type = 'csv', options = { colums = {} } }", "")
         .fails(2, &["task.toml:4", "colums"]);
 }
+
+#[test]
+fn an_empty_cell_in_a_table_of_one_column_is_a_row() {
+    let rows = json!([{"x": "1"}, {"x": ""}, {"x": " "}]);
+    let ran = pass_through("'csv'", "'csv'", &rows.to_string());
+    assert_eq!(ran.json(), json!({"table": rows, "saw": "x\n1\n\"\"\n\" \"\n"}));
+}
+
+#[test]
+fn map_takes_a_lone_empty_cell_as_it_does_any_other() {
+    let project = Project::new();
+    project.write("sheet.csv", "x\n1\n\"\"\n2\n");
+    let map = |ty: &str| {
+        project.wasi_task("task.toml", "echo", &format!("inputs = {{ x = {ty} }}"));
+        project.run(&["map", "task.toml", "sheet.csv"])
+    };
+    let ran = map("{ type = 'int', default = 7 }");
+    let x = |line: &str| line.parse::<serde_json::Value>().unwrap()["inputs"]["x"].clone();
+    assert_eq!(Vec::from_iter(ran.ok().stdout.lines().map(x)), [1, 7, 2]);
+    map("'int'").fails(2, &["row 2", "the cell is empty"]);
+}
+
+#[test]
+fn a_sep_line_does_not_reach_the_task_as_a_row() {
+    let ty = "{ type = 'csv', options = { header = ['a', 'b'] } }";
+    assert_eq!(pass_through(ty, ty, "sep=,\n1,2\n").json()["saw"], "1,2\n");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_is_closed_once_it_has_been_read() {
+    let project = Project::new();
+    let file = project.write("x", "a\n1\n").path("x").canonicalize().unwrap();
+    let mut config = stevo::Config::new(project.home());
+    config.cache_folder = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/stevo-cache").into());
+    let csv = stevo::plugin::Plugins::new(&config, None).unwrap().converter("csv").unwrap();
+    csv.read_path(&file, &stevo::Map::new()).unwrap();
+    let mut open = std::fs::read_dir("/proc/self/fd").unwrap().flatten().flat_map(|fd| fd.path().read_link());
+    assert!(!open.any(|path| path == file));
+}

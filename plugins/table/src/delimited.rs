@@ -194,7 +194,8 @@ impl Writer {
             // Most tools that read tabs know no quoting, so there it is a last resort.
             let has_quote =
                 if self.delimiter == '\t' { cell.trim_start().starts_with('"') } else { cell.contains('"') };
-            if has_quote || cell.contains([self.delimiter, '\r', '\n']) || cells == [""] {
+            let is_blank_line = cells.len() == 1 && cell.trim().is_empty();
+            if has_quote || cell.contains([self.delimiter, '\r', '\n']) || is_blank_line {
                 self.text += &format!("\"{}\"", cell.replace('"', "\"\""));
             } else {
                 self.text += cell;
