@@ -9,6 +9,7 @@ mod input_folder;
 mod jinja;
 mod sandbox;
 mod tables;
+mod yaml;
 
 use crate::support::repo;
 
@@ -16,6 +17,15 @@ const RUN: [&str; 2] = ["run", "task.toml"];
 
 fn read(path: &str) -> Vec<u8> {
     std::fs::read(repo(path)).unwrap()
+}
+
+/// A built plugin with `name` spelt anew throughout, in as many bytes.
+fn renamed(path: &str, name: &str, new: &str) -> Vec<u8> {
+    let mut bytes = read(path);
+    for at in memchr::memmem::find_iter(&read(path), name) {
+        bytes[at..at + name.len()].copy_from_slice(new.as_bytes());
+    }
+    bytes
 }
 
 /// An absolute path, as an argument.

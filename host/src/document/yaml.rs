@@ -1,11 +1,13 @@
 //! YAML to nodes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput};
-use stevo_plugin::value::MAX_DEPTH;
+use indexmap::IndexMap;
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
+use stevo_plugin::value::bare::Yaml;
+use stevo_plugin::value::{MAX_DEPTH, Origin, Type, parse_scalar};
 
-use super::{Entry, Kind, Mismatch, Node, Span, bare_value};
+use super::{Entry, Kind, Mismatch, Node, Span};
 use crate::limits::YAML_NODES;
 
 pub(super) fn parse(text: &str) -> Result<Node, Mismatch> {
@@ -32,11 +34,34 @@ pub(super) fn parse(text: &str) -> Result<Node, Mismatch> {
     }
 }
 
-/// By the core schema, in which `nan` and `--1` are text.
-fn is_number_or_bool(text: &str) -> bool {
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let may_be_one = unsigned.starts_with(|c: char| c.is_ascii_digit() || ".tTfF".contains(c));
-    may_be_one && !text.contains('_') && bare_value(text).is_some()
+fn in_full(tag: &Tag) -> String {
+    format!("{}{}", tag.handle, tag.suffix)
+}
+
+fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Kind, String> {
+    Ok(match Yaml::of_scalar(&text, style == ScalarStyle::Plain, tag.map(in_full).as_deref())? {
+        Yaml::Null => Kind::Null,
+        Yaml::Text => Kind::Text(text),
+        // The spelling of `!!float 1` would be read as an int.
+        Yaml::Float if tag.is_some() && Yaml::of_plain(&text) == Yaml::Int => {
+            Kind::Decoded(parse_scalar(&Type::Float, &text, Origin::Input).map_err(|why| why.to_string())?)
+        }
+        _ => Kind::Bare(text),
+    })
+}
+
+/// Adds what follows `<<`: a table, or a list of them in which the earlier wins.
+fn merge(node: Node, merged: &mut IndexMap<String, Entry>) -> Result<(), Mismatch> {
+    match node.kind {
+        Kind::Table(entries) => {
+            for entry in entries {
+                merged.entry(entry.key.clone()).or_insert(entry);
+            }
+            Ok(())
+        }
+        Kind::List(tables) => tables.into_iter().try_for_each(|table| merge(table, merged)),
+        _ => Err(node.is_not("a table to merge")),
+    }
 }
 
 struct Reader<'a> {
@@ -67,18 +92,23 @@ impl<'a> Reader<'a> {
         if depth > MAX_DEPTH {
             return Err(Mismatch::too_deep(&span));
         }
+        let refuse = |why| Mismatch::new(&span, format!("cannot be read: {why}"));
+        let check = |found: Yaml, tag: Option<&Tag>| {
+            tag.map_or(Ok(()), |tag| found.check_tag(&in_full(tag)).map_err(refuse))
+        };
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
-                let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
-                let kind = match &*text {
-                    "" | "~" | "null" | "Null" | "NULL" if !is_text => Kind::Null,
-                    _ if !is_text && is_number_or_bool(&text) => Kind::Bare(text.into_owned()),
-                    _ => Kind::Text(text.into_owned()),
-                };
+                let kind = scalar(text.into_owned(), style, tag.as_deref()).map_err(refuse)?;
                 (Node { kind, span }, anchor)
             }
-            Event::SequenceStart(anchor, _) => (Node { kind: Kind::List(self.items(depth)?), span }, anchor),
-            Event::MappingStart(anchor, _) => (Node::from_entries(self.entries(depth)?, span)?, anchor),
+            Event::SequenceStart(anchor, tag) => {
+                check(Yaml::List, tag.as_deref())?;
+                (Node { kind: Kind::List(self.items(depth)?), span }, anchor)
+            }
+            Event::MappingStart(anchor, tag) => {
+                check(Yaml::Map, tag.as_deref())?;
+                (Node::from_entries(self.entries(depth)?, span)?, anchor)
+            }
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).cloned();
                 let node = node.ok_or_else(|| Mismatch::new(&span, "has an alias inside its own anchor"))?;
@@ -98,38 +128,45 @@ impl<'a> Reader<'a> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                (Event::SequenceEnd | Event::MappingEnd, _) => return Ok(items),
+                (Event::SequenceEnd, _) => return Ok(items),
                 event => items.push(self.node(event, depth + 1)?),
             }
         }
     }
 
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Mismatch> {
-        let mut items = self.items(depth)?.into_iter();
-        let (mut entries, mut merged) = (Vec::new(), Vec::new());
-        while let (Some(key), Some(node)) = (items.next(), items.next()) {
-            match (key.as_str(), node.kind) {
-                (Some("<<"), Kind::Table(more)) => merged.extend(more),
-                (Some("<<"), Kind::List(tables)) => {
-                    for table in tables {
-                        let Kind::Table(more) = table.kind else {
-                            return Err(table.is_not("a table to merge"));
-                        };
-                        merged.extend(more);
-                    }
+        let (mut own, mut merged) = (Vec::new(), IndexMap::new());
+        loop {
+            let event = self.next()?;
+            let (spelling, is_merge) = match &event.0 {
+                Event::MappingEnd => break,
+                Event::Scalar(text, style, _, tag) => {
+                    (Some(text.to_string()), text == "<<" && *style == ScalarStyle::Plain && tag.is_none())
                 }
-                (Some(text), kind) => {
-                    let node = Node { kind, span: node.span };
-                    entries.push(Entry { key: text.to_owned(), key_span: key.span.clone(), node });
-                }
-                (None, _) => {
-                    let hint = "YAML reads `{{…}}` as a table: put an argument that starts with it in quotes";
-                    return Err(key.mismatch("has a key that is not text").hint(hint));
-                }
+                _ => (None, false),
+            };
+            let key = self.node(event, depth + 1)?;
+            let Some(text) = spelling.or_else(|| key.as_str().map(str::to_owned)) else {
+                let hint = "YAML reads `{{…}}` as a table: put an argument that starts with it in quotes";
+                return Err(key.mismatch("has a key that is not text").hint(hint));
+            };
+            let event = self.next()?;
+            let node = self.node(event, depth + 1)?;
+            if is_merge {
+                merge(node, &mut merged)?;
+            } else {
+                own.push(Entry { key: text, key_span: key.span, node });
             }
         }
-        let mut keys: HashSet<String> = entries.iter().map(|entry| entry.key.clone()).collect();
-        entries.extend(merged.into_iter().filter(|entry| keys.insert(entry.key.clone())));
+        // Merged keys come first, as in PyYAML. Each gives way once, so that a repeat is still seen.
+        let (mut places, mut entries): (HashMap<_, _>, Vec<_>) =
+            merged.into_iter().enumerate().map(|(place, (key, entry))| ((key, place), entry)).unzip();
+        for entry in own {
+            match places.remove(&entry.key) {
+                Some(place) => entries[place] = entry,
+                None => entries.push(entry),
+            }
+        }
         Ok(entries)
     }
 

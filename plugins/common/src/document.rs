@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
 
+use stevo_plugin::value::bare::whole_number;
 use stevo_plugin::value::{MAX_DEPTH, Origin, Type, Value, parse_scalar};
 use stevo_plugin::{Entry, Error, Field, Result};
 
@@ -125,22 +126,13 @@ impl Reading {
         if self == Self::Spelling {
             return Ok(Value::Str(spelling.to_owned()));
         }
-        let (digits, radix) = match spelling.split_at_checked(2) {
-            Some(("0x", digits)) => (digits, 16),
-            Some(("0o", digits)) => (digits, 8),
-            Some(("0b", digits)) => (digits, 2),
-            _ => (spelling, 10),
-        };
-        let is_whole = digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'_'));
-        if radix == 10 && (self == Self::Float || !is_whole) {
-            return parse_scalar(&Type::Float, spelling, Origin::Input).map_err(|error| error.to_string());
-        }
-        let digits = digits.replace('_', "");
-        (i64::from_str_radix(&digits, radix).map(Value::Int))
-            .or_else(|_| u64::from_str_radix(&digits, radix).map(Value::UInt))
-            .map_err(|_| {
+        let is_float = self == Self::Float && !spelling.contains(['x', 'o', 'b']);
+        match whole_number(spelling).filter(|_| !is_float) {
+            Some(number) => number.ok_or_else(|| {
                 "an integer has 64 bits, and this needs more; put it in quotes to keep it".to_owned()
-            })
+            }),
+            None => parse_scalar(&Type::Float, spelling, Origin::Input).map_err(|error| error.to_string()),
+        }
     }
 }
 

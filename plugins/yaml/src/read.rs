@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use common::document::{Fault, Reading, Readings};
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, Tag};
 use stevo_plugin::Result;
+use stevo_plugin::value::bare::Yaml;
 use stevo_plugin::value::{Map, Value};
 
 /// What aliases may add to a document, in nodes plus bytes of text, beyond ten times its own size.
@@ -53,11 +54,13 @@ fn events(text: &str) -> Result<(Events<'_>, HashMap<usize, usize>), Fault> {
             Event::Alias(_) => (0, None),
             _ => continue,
         };
-        if let Some(tag) = tag.filter(|tag| !is_known(tag)) {
-            return Err(Fault::new(
-                at,
-                format_args!("the tag `{}` is not one of YAML's core tags", tag.suffix),
-            ));
+        if let Some(tag) = tag.map(in_full) {
+            let checked = match &event {
+                Event::Scalar(text, ..) => Yaml::of_scalar(text, false, Some(&tag)).map(drop),
+                Event::SequenceStart(..) => Yaml::List.check_tag(&tag),
+                _ => Yaml::Map.check_tag(&tag),
+            };
+            checked.map_err(|cause| Fault::new(at, cause))?;
         }
         if anchor != 0 {
             anchors.insert(anchor, events.len());
@@ -67,9 +70,8 @@ fn events(text: &str) -> Result<(Events<'_>, HashMap<usize, usize>), Fault> {
     Ok((events, anchors))
 }
 
-fn is_known(tag: &Tag) -> bool {
-    let names = ["str", "int", "float", "bool", "null", "timestamp", "seq", "map"];
-    tag.is_yaml_core_schema() && names.contains(&tag.suffix.as_str())
+fn in_full(tag: &Tag) -> String {
+    format!("{}{}", tag.handle, tag.suffix)
 }
 
 struct Builder<'a> {
@@ -127,7 +129,7 @@ impl<'a> Builder<'a> {
         let (mut own, mut merged) = (Map::new(), Map::new());
         while !self.take_end(next) {
             match self.take(next)? {
-                (Event::Scalar(key, ScalarStyle::Plain, _, None), ..) if key == "<<" => {
+                (Event::Scalar(key, ScalarStyle::Plain, _, None), _, None) if key == "<<" => {
                     self.merge(next, depth + 1, reading_of, &mut merged)?;
                 }
                 (Event::Scalar(key, ..), at, _) => {
@@ -175,31 +177,14 @@ impl<'a> Builder<'a> {
 }
 
 fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, reading: Reading) -> Result<Value, String> {
-    let reading = match tag.map(|tag| tag.suffix.as_str()) {
-        Some("str" | "timestamp") => return Ok(Value::Str(text.to_owned())),
-        None if style != ScalarStyle::Plain => return Ok(Value::Str(text.to_owned())),
-        Some("float") if reading == Reading::Plain => Reading::Float,
-        _ => reading,
-    };
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Ok(Value::Null),
+    match Yaml::of_scalar(text, style == ScalarStyle::Plain, tag.map(in_full).as_deref())? {
+        Yaml::Null => Ok(Value::Null),
         _ if reading == Reading::Spelling => Ok(Value::Str(text.to_owned())),
-        "true" | "True" | "TRUE" => Ok(Value::Bool(true)),
-        "false" | "False" | "FALSE" => Ok(Value::Bool(false)),
-        ".nan" | ".NaN" | ".NAN" => Ok(Value::Float(f64::NAN)),
-        _ if matches!(unsigned, ".inf" | ".Inf" | ".INF") => reading.number(&text.replace('.', "")),
-        _ if is_number(text) => reading.number(text),
+        Yaml::Bool => Ok(Value::Bool(text.starts_with(['t', 'T']))),
+        Yaml::Int => reading.number(text),
+        // Rust spells `.inf` and `.nan` without the point.
+        Yaml::Float if text.ends_with(['f', 'F', 'n', 'N']) => Reading::Float.number(&text.replace('.', "")),
+        Yaml::Float => Reading::Float.number(text),
         _ => Ok(Value::Str(text.to_owned())),
-    }
-}
-
-pub fn is_number(text: &str) -> bool {
-    let is_in = |digits: &str, radix| !digits.is_empty() && digits.chars().all(|c| c.is_digit(radix));
-    match text.split_at_checked(2) {
-        Some(("0x", digits)) => is_in(digits, 16),
-        Some(("0o", digits)) => is_in(digits, 8),
-        // Rust reads the same decimals, and also `inf` and `nan`, which here are words.
-        _ => text.contains(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok(),
     }
 }

@@ -56,7 +56,7 @@ fn faults_are_refused_with_their_place() {
         ("a: 1e999", "a float has 64 bits"),
         ("a: 1\n---\na: 2\n", "line 2, column 1: a second document"),
         ("a: [1\nb: 2", "line 2"),
-        ("a: !!binary eA==", "the tag `binary`"),
+        ("a: !!binary eA==", "the tag `!!binary`"),
         ("[a]: 1", "a key must be text"),
         ("- 1", "expected a mapping"),
         ("a: &a [*a]", "100 deep at most"),

@@ -6,8 +6,7 @@
 use common::float;
 use stevo_plugin::Purpose;
 use stevo_plugin::value::Value;
-
-use crate::read::is_number;
+use stevo_plugin::value::bare::Yaml;
 
 /// A longer key needs the explicit `? key` form.
 const MAX_SIMPLE_KEY_BYTES: usize = 128;
@@ -157,7 +156,7 @@ fn could_be_another_type(text: &str) -> bool {
     }
     let bare = unsigned.to_ascii_lowercase().replace(['_', ':'], "").replace("0b", "0");
     let is_date = matches!(text.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', ..]);
-    is_date || is_number(&bare) || WORDS.contains(&bare.as_str())
+    is_date || matches!(Yaml::of_plain(&bare), Yaml::Int | Yaml::Float) || WORDS.contains(&bare.as_str())
 }
 
 fn could_be_syntax(text: &str) -> bool {
