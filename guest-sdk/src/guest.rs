@@ -53,7 +53,7 @@ macro_rules! enter {
     ($kind:ident, $name:expr) => {{
         report_panics();
         let found = STEVO_PLUGIN.offers.iter().find_map(|offer| match offer {
-            Offer::$kind(offer) if offer.name.eq_ignore_ascii_case(&$name) => Some(offer),
+            Offer::$kind(offer) if offer.name.to_lowercase() == $name.to_lowercase() => Some(offer),
             _ => None,
         });
         found.ok_or_else(|| format!("this plugin does not offer `{}`", $name))?
