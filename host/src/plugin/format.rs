@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
+use stevo_plugin::Purpose;
 use stevo_plugin::value::{Map, Type, Value};
 
 use super::bindings::{format, types};
@@ -19,15 +20,6 @@ use crate::limits::VALUE_BYTES;
 pub struct Format {
     pub(crate) plugin: Arc<Plugin>,
     offer: FormatOffer,
-}
-
-/// Who a document is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    /// The task, as `inputs.<ext>`.
-    Metadata,
-    /// The caller.
-    Results,
 }
 
 impl Format {

@@ -15,9 +15,11 @@ pub(crate) use call::Plugin;
 pub use catalog::{Listing, PluginInfo, Plugins};
 pub use converter::Converter;
 pub(crate) use converter::Given;
-pub use format::{Format, Purpose};
+pub use format::Format;
 pub use manifest::{FormatOffer, Manifest, TypeOffer};
-pub(crate) use renderer::{Piece, Problem, Renderer, Template};
+pub(crate) use renderer::{Renderer, Template};
+pub use stevo_plugin::Purpose;
+pub(crate) use stevo_plugin::{Piece, Problem};
 
 mod bindings {
     wasmtime::component::bindgen!({

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use stevo_plugin::value::{Type, Value};
+use stevo_plugin::{Piece, Problem};
 
 use super::bindings::renderer;
 use super::call::{Call, exported};
@@ -17,25 +18,6 @@ pub(crate) struct Renderer {
 
 /// The part of a task that a renderer sees.
 pub(crate) struct Template(renderer::Template);
-
-/// Part of a rendered argument.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Piece {
-    /// The author's own.
-    Text(String),
-    /// Must reach the tool as text.
-    Value { name: String, text: String },
-    /// Must be shell-quoted.
-    Quoted { name: String, text: String },
-    /// Must reach the tool one by one.
-    Words { name: String, items: Vec<String> },
-}
-
-/// Why a renderer refuses a template.
-pub(crate) struct Problem {
-    pub message: String,
-    pub argument: Option<usize>,
-}
 
 impl Template {
     /// `outputs` are names with their paths in the container.
@@ -57,7 +39,7 @@ impl Renderer {
 
     pub fn check(&self, template: &Template) -> Result<Result<(), Problem>> {
         self.plugin.call("check", 0, &Cancel::default(), |call| {
-            Ok(load(call)?.call_check(&mut call.store, &self.name, &template.0)?.map_err(Problem::from))
+            Ok(load(call)?.call_check(&mut call.store, &self.name, &template.0)?.map_err(problem))
         })
     }
 
@@ -71,30 +53,23 @@ impl Renderer {
         let rendered = self.plugin.call("render", values.iter().map(Vec::len).sum(), cancel, |call| {
             load(call)?.call_render(&mut call.store, &self.name, &template.0, &values)
         })?;
-        let argument = |pieces: Vec<renderer::Piece>| pieces.into_iter().map(Piece::from).collect();
-        Ok(rendered.map(|arguments| arguments.into_iter().map(argument).collect()).map_err(Problem::from))
+        let argument = |pieces: Vec<renderer::Piece>| pieces.into_iter().map(piece).collect();
+        Ok(rendered.map(|arguments| arguments.into_iter().map(argument).collect()).map_err(problem))
     }
 }
 
-impl From<renderer::Piece> for Piece {
-    fn from(piece: renderer::Piece) -> Self {
-        use renderer::{Piece as Raw, Substitution, WordList};
-        match piece {
-            Raw::Text(text) => Self::Text(text),
-            Raw::Value(Substitution { name, text }) => Self::Value { name, text },
-            Raw::Quoted(Substitution { name, text }) => Self::Quoted { name, text },
-            Raw::Words(WordList { name, items }) => Self::Words { name, items },
-        }
+fn piece(piece: renderer::Piece) -> Piece {
+    use renderer::{Piece as Raw, Substitution, WordList};
+    match piece {
+        Raw::Text(text) => Piece::Text(text),
+        Raw::Value(Substitution { name, text }) => Piece::Value { name, text },
+        Raw::Quoted(Substitution { name, text }) => Piece::Quoted { name, text },
+        Raw::Words(WordList { name, items }) => Piece::Words { name, items },
     }
 }
 
-impl From<renderer::Problem> for Problem {
-    fn from(problem: renderer::Problem) -> Self {
-        Self {
-            message: reply::message(&problem.message),
-            argument: problem.argument.map(|index| index as usize),
-        }
-    }
+fn problem(renderer::Problem { message, argument }: renderer::Problem) -> Problem {
+    Problem { message: reply::message(&message), argument: argument.map(|index| index as usize) }
 }
 
 fn load(call: &mut Call) -> wasmtime::Result<renderer::Guest> {
