@@ -21,11 +21,9 @@ pub(super) fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
         true => adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
         false => adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
     };
-    let encode = || {
-        let encoder = ComponentEncoder::default().validate(true).module(bytes)?;
+    let component = (ComponentEncoder::default().validate(true).module(bytes)).and_then(|encoder| {
         encoder.adapter(adapters::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter)?.encode()
-    };
-    let component: anyhow::Result<_> = encode();
+    });
     component.map(Cow::Owned).map_err(|error| {
         format!("it is a WebAssembly module, but no stevo plugin or WASI command: {}", error.root_cause())
     })
