@@ -4,11 +4,13 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{bare_plugin, read};
-use crate::support::{Project, Ran, wait_for};
+use crate::support::{Project, Ran, signal, wait_for};
 
 fn project() -> Project {
     let project = Project::new();
@@ -85,12 +87,29 @@ fn a_replaced_file_takes_effect_on_the_next_run() {
 fn a_plugin_whose_offers_are_known_is_not_compiled_until_it_is_used() {
     let project = project();
     project.write("plugins/unused.wasm", bare_plugin("0.1.0", ""));
+    project.write("plugins/looping.wasm", bare_plugin("0.1.0", "(loop (br 0))"));
     // Offers are remembered once the file has been left alone for a moment.
     wait_for("a call that compiles only its own plugin", || {
         let _ = fs::remove_dir_all(project.path("cache/compiled"));
         (compilations(&Ran::of(&mut call(&project))) == 1).then_some(())
     });
     assert_eq!(compiled(&project).len(), 1);
+    Ran::of(&mut stevo(&project, &["plugin", "list"])).exits(0, &["looping.wasm", "time limit of 3s"]);
+}
+
+#[test]
+fn a_stalled_machine_does_not_make_a_good_plugin_broken() {
+    let project = Project::new();
+    let count = "(local i32) (loop (br_if 0 (i32.ne (i32.const 500000000)
+        (local.tee 0 (i32.add (local.get 0) (i32.const 1))))))";
+    project.write("slow.wasm", bare_plugin("0.1.0", count));
+    let child = Ran::spawn(&mut stevo(&project, &["plugin", "add", "slow.wasm"]));
+    wait_for("the plugin to be compiled", || compiled(&project).pop());
+    std::thread::sleep(Duration::from_millis(50));
+    signal(&child, Signal::STOP);
+    std::thread::sleep(Duration::from_millis(3500));
+    signal(&child, Signal::CONT);
+    Ran::wait(child).ok();
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{RUN, bare_plugin, in_repo, read};
+use super::{RUN, bare_plugin, in_repo, read, renamed};
 use crate::support::{Project, Ran};
 
 const LINES: &str = "examples/plugins/lines.wasm";
@@ -101,4 +101,20 @@ fn an_added_plugin_is_listed_and_serves_every_task() {
         "name": "lines", "version": "0.1.0", "source": installed, "types": ["lines"], "formats": [], "renderers": [],
     });
     assert_eq!((&listed[0], &listed[1]["source"]), (&entry, &json!("bundled")));
+}
+
+#[test]
+fn a_plugin_is_not_added_if_its_file_extension_is_taken() {
+    let project = Project::new();
+    project.write("p.wasm", renamed("host/bundled/proto.wasm", "proto", "other"));
+    project.run(&["plugin", "add", "p.wasm"]).fails(2, &["file extension `pb` is already offered"]);
+}
+
+#[test]
+fn letter_case_is_ignored_beyond_ascii() {
+    let project = Project::new();
+    project.write("plugins/p.wasm", renamed(LINES, "lines", "Été"));
+    for ty in ["Été", "été"] {
+        assert_eq!(with_output(&project, ty).json(), json!({"o": ["a"]}));
+    }
 }

@@ -70,16 +70,23 @@ impl Plugin {
         }
     }
 
-    /// Asks a file what it offers. The error says what the file is, if it is no plugin.
+    /// Asks a file what it offers. The error says what the file is, if it is no plugin, and is an
+    /// [`ErrorKind::System`] if the file is not to blame.
     pub(super) fn describe(compiler: &Compiler, wasm: Wasm) -> Result<Manifest> {
         let limits = PluginLimits { time: DESCRIBE_TIME, ..PluginLimits::default() };
         let plugin = Self::new(Manifest::default(), wasm, compiler, limits);
         let loaded = plugin.load()?;
+        let mut store = plugin.new_store();
+        // A failure is remembered, so a busy machine must not cause one.
+        store.data_mut().meter.excuse_stalls();
         let description = plugin
-            .enter(&loaded, 0, &Cancel::default(), |Call { store, instance, exports }| {
+            .enter(&loaded, (store, None), 0, &Cancel::default(), |Call { store, instance, exports }| {
                 exports.manifest.load(&mut *store, instance)?.call_describe(store)
             })
-            .map_err(|error| Error::request(format!("its `describe` failed: {}", error.message())))?;
+            .map_err(|error| {
+                Error::new(error.kind(), format!("its `describe` failed: {}", error.message()))
+                    .recast(ErrorKind::Plugin, ErrorKind::Request)
+            })?;
         let manifest = Manifest::checked(description).map_err(Error::request)?;
         let lacks = [
             (Role::Type, loaded.converter.err()),
@@ -125,13 +132,17 @@ impl Plugin {
                 .clone()
                 .about(format_args!("cannot load {self}"))
                 .recast(ErrorKind::Request, ErrorKind::Plugin)
+                .recast(ErrorKind::System, ErrorKind::Plugin)
         })?;
-        self.enter(loaded, given_bytes, cancel, work)
+        let idle = lock(&self.idle).pop();
+        let guest =
+            idle.map_or_else(|| (self.new_store(), None), |(store, instance)| (store, Some(instance)));
+        self.enter(loaded, guest, given_bytes, cancel, work)
             .map_err(|error| error.about(format_args!("{self} failed in `{function}`")))
     }
 
     fn load(&self) -> Result<Loaded> {
-        let (component, digest) = self.compiler.load(&self.wasm)?;
+        let (component, digest) = self.compiler.try_load(&self.wasm)?;
         if self.digest.get_or_init(|| Ok(digest.clone())).as_ref().is_ok_and(|known| *known != digest) {
             return Err(Error::plugin("its file changed during the run"));
         }
@@ -152,13 +163,11 @@ impl Plugin {
     fn enter<T>(
         &self,
         exports: &Loaded,
+        (mut store, instance): (Store<State>, Option<Instance>),
         given_bytes: usize,
         cancel: &Cancel,
         work: impl FnOnce(&mut Call) -> wasmtime::Result<T>,
     ) -> Result<T> {
-        let (mut store, instance) = lock(&self.idle)
-            .pop()
-            .map_or_else(|| (self.new_store(), None), |(store, instance)| (store, Some(instance)));
         let log = store.data().extra.log.clone();
         let _running = store.data_mut().meter.start(Some(self.limits.time), cancel);
         store.data_mut().earn_time(given_bytes as u64);
@@ -167,10 +176,11 @@ impl Plugin {
         let outcome = instance.and_then(|instance| {
             let mut call = Call { store, instance, exports };
             let value = work(&mut call)?;
-            let meter = &call.store.data().meter;
+            let meter = &mut call.store.data_mut().meter;
             // A guest that was woken early from a sleep may have run on to its end.
-            meter.check()?;
+            meter.tick()?;
             if matches!(self.wasm, Wasm::Embedded(_)) && meter.used_bytes <= MOST_IDLE_BYTES {
+                call.store.data_mut().extra.end_call();
                 lock(&self.idle).push((call.store, instance));
             }
             Ok(value)
@@ -215,6 +225,7 @@ impl Plugin {
             (_, Some(Trap::MemoryOutOfBounds), _) => {
                 Error::plugin("it overflowed its stack, or reached outside its memory")
             }
+            _ if sandbox::is_machines_fault(trap) => Error::new(ErrorKind::System, format!("{trap:#}")),
             _ => Error::plugin(reply::explain(trap)),
         }
     }

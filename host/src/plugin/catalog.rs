@@ -8,7 +8,7 @@ use stevo_plugin::value::Type;
 use super::manifest::Role;
 use super::{Converter, Format, Manifest, Plugin, Renderer, bundled, folder};
 use crate::config::Config;
-use crate::error::{Error, OnPath, Result};
+use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::files::write_atomic;
 use crate::sandbox::{Compiler, Wasm};
 use crate::wording::{closest, suggest};
@@ -68,8 +68,11 @@ impl Plugins {
 
     /// Loads a file to see what it offers.
     pub fn describe(&self, file: &Path) -> Result<Manifest> {
-        Plugin::describe(&self.compiler, Wasm::File(file.to_owned()))
-            .map_err(|error| error.about(format_args!("cannot load `{}`", file.display())))
+        Plugin::describe(&self.compiler, Wasm::File(file.to_owned())).map_err(|error| {
+            error
+                .about(format_args!("cannot load `{}`", file.display()))
+                .recast(ErrorKind::System, ErrorKind::Request)
+        })
     }
 
     /// Validates a plugin and copies it into the home folder, over any earlier one of its name.
@@ -81,7 +84,7 @@ impl Plugins {
         let installed = self.scan(&folder);
         let others = installed.iter().filter(|other| other.file() != Some(&target));
         for other in self.bundled.iter().chain(others) {
-            for role in [Role::Type, Role::Format, Role::Renderer] {
+            for role in Role::ALL {
                 if let Some(name) = manifest.offers(role).into_iter().find(|name| other.offers(role, name)) {
                     let hint = match other.file() {
                         Some(path) => format!("remove `{}` first", path.display()),
@@ -101,7 +104,7 @@ impl Plugins {
         let mut listing = Listing::default();
         let mut seen = std::collections::HashSet::new();
         let folders = self.folders.iter().filter(|(folder, _)| seen.insert(folder));
-        for (file, outcome) in folders.flat_map(|(folder, _)| self.read(folder, true)) {
+        for (file, outcome) in folders.flat_map(|(folder, _)| self.read(folder)) {
             match outcome {
                 Ok(manifest) => listing.plugins.push(PluginInfo { manifest, file: Some(file) }),
                 Err(cause) => listing.broken.push((file, cause)),
@@ -167,12 +170,12 @@ impl Plugins {
         })
     }
 
-    fn read(&self, folder: &Path, retry: bool) -> Vec<folder::Found> {
-        folder::scan(folder, &self.compiler, self.config.private_cache("offers").as_deref(), retry)
+    fn read(&self, folder: &Path) -> Vec<folder::Found> {
+        folder::scan(folder, &self.compiler, self.config.private_cache("offers").as_deref())
     }
 
     fn scan(&self, folder: &Path) -> Vec<Arc<Plugin>> {
-        let found = self.read(folder, false).into_iter();
+        let found = self.read(folder).into_iter();
         found.filter_map(|(file, outcome)| Some(self.plugin(file, outcome.ok()?))).collect()
     }
 

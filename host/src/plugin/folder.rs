@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Manifest, Plugin};
+use crate::error::ErrorKind;
 use crate::files::{Digests, Stamp, read_json, write_json};
 use crate::sandbox::{Compiler, Wasm};
 
@@ -20,9 +21,7 @@ struct Remembered {
 }
 
 /// One plugin's file may stand for a folder that holds only it.
-///
-/// `retry` tries the files that failed before once more, since a busy machine can fail a good one.
-pub(super) fn scan(folder: &Path, compiler: &Compiler, memory: Option<&Path>, retry: bool) -> Vec<Found> {
+pub(super) fn scan(folder: &Path, compiler: &Compiler, memory: Option<&Path>) -> Vec<Found> {
     let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let itself = folder.is_file().then(|| folder.to_owned());
     let mut files: Vec<_> = entries.filter(|path| is_plugin_name(path)).chain(itself).collect();
@@ -41,9 +40,12 @@ pub(super) fn scan(folder: &Path, compiler: &Compiler, memory: Option<&Path>, re
         let is_settled = stamp.is_settled();
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let outcome = match known.get(&name) {
-            Some(known) if known.stamp == stamp && (known.outcome.is_ok() || !retry) => known.outcome.clone(),
-            _ => Plugin::describe(compiler, Wasm::File(path.to_owned()))
-                .map_err(|error| error.message().to_owned()),
+            Some(known) if known.stamp == stamp => known.outcome.clone(),
+            _ => match Plugin::describe(compiler, Wasm::File(path.to_owned())) {
+                // The machine failed, which says nothing of the file.
+                Err(error) if error.kind() == ErrorKind::System => return Err(error.message().to_owned()),
+                outcome => outcome.map_err(|error| error.message().to_owned()),
+            },
         };
         if is_settled {
             current.insert(name, Remembered { stamp, outcome: outcome.clone() });

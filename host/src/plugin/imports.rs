@@ -62,6 +62,11 @@ impl Imports {
         let time_per_megabyte = time_limit.min(MOST_TIME_PER_MEGABYTE);
         Self { log: Log::default(), time_per_megabyte, unread_bytes: 0, open_sources: 0, reading: None }
     }
+
+    /// An idle instance must hold no file open, nor carry time over to the next call.
+    pub fn end_call(&mut self) {
+        (self.reading, self.unread_bytes) = (None, 0);
+    }
 }
 
 /// WASI is linked only for the guests that ask for it, since linking it takes longer than a call.

@@ -51,6 +51,8 @@ pub(super) enum Role {
 }
 
 impl Role {
+    pub const ALL: [Self; 4] = [Self::Type, Self::Format, Self::Extension, Self::Renderer];
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Type => "type",
@@ -87,8 +89,7 @@ impl Manifest {
                 .collect(),
             renderers: lower(description.renderers),
         };
-        let roles = [Role::Type, Role::Format, Role::Extension, Role::Renderer];
-        let names: Vec<_> = roles.into_iter().flat_map(|role| manifest.offers(role)).collect();
+        let names: Vec<_> = Role::ALL.into_iter().flat_map(|role| manifest.offers(role)).collect();
         let is_name = |name: &str| {
             (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || "_-.+".contains(c))
         };

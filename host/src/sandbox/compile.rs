@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use wasmtime::component::Component;
 
-use super::{ENGINE, wrap};
+use super::{ENGINE, is_machines_fault, wrap};
 use crate::document::read_limited;
-use crate::error::{Error, OnPath, Result};
+use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::event::Cancel;
 use crate::files::{Digest, Digests, write_atomic};
 use crate::limits::WASM_BYTES;
@@ -34,22 +34,32 @@ impl Compiler {
 
     /// The component, and the digest of the bytes that it was made from.
     pub fn load(&self, wasm: &Wasm) -> Result<(Component, Digest)> {
-        let digest = self.digest(wasm)?;
+        self.try_load(wasm).map_err(|error| error.recast(ErrorKind::System, ErrorKind::Request))
+    }
+
+    /// The same, but an error that is not due to the file's bytes is an [`ErrorKind::System`].
+    pub fn try_load(&self, wasm: &Wasm) -> Result<(Component, Digest)> {
+        let unread = |error: Error| error.recast(ErrorKind::Request, ErrorKind::System);
+        let digest = self.digest(wasm).map_err(unread)?;
         if let Some(component) = self.path_for(&digest).and_then(|path| self.cached(&path)) {
             return Ok((component, digest));
         }
         let bytes = match wasm {
             Wasm::Embedded(bytes) => Cow::Borrowed(*bytes),
-            Wasm::File(path) => {
-                read_limited(fs::File::open(path).on_given_path("read", path)?, WASM_BYTES, path)?.into()
-            }
+            Wasm::File(path) => read_limited(fs::File::open(path).on_path("read", path)?, WASM_BYTES, path)
+                .map_err(unread)?
+                .into(),
         };
         // The file may have been replaced since it was hashed.
         let digest = Digests::of_bytes(&bytes);
         tracing::debug!("compiling {} bytes of WebAssembly", bytes.len());
         let component = Component::new(&ENGINE, wrap::as_component(&bytes).map_err(Error::request)?)
             .map_err(|error| {
-                Error::request(format!("it is not valid WebAssembly: {}", error.root_cause()))
+                if is_machines_fault(&error) {
+                    Error::new(ErrorKind::System, format!("{error:#}"))
+                } else {
+                    Error::request(format!("it is not valid WebAssembly: {}", error.root_cause()))
+                }
             })?;
         if let Some(path) = self.path_for(&digest)
             && let Err(error) = keep(&component, &path)

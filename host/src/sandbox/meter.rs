@@ -45,6 +45,8 @@ pub(crate) struct Meter {
     /// Of all the guest's memories and tables together.
     pub used_bytes: u64,
     most_bytes: u64,
+    /// How far the clock is accounted for, if time spent waiting for the machine is given back.
+    charged_until: Option<Instant>,
 }
 
 /// Keeps the ticker going while a guest runs.
@@ -64,6 +66,7 @@ impl Meter {
             cancel: Cancel::default(),
             used_bytes: 0,
             most_bytes: memory_bytes.unwrap_or(u64::MAX),
+            charged_until: None,
         }
     }
 
@@ -75,6 +78,26 @@ impl Meter {
             TICKER.unpark();
         }
         Running(())
+    }
+
+    /// From now on only the ticks in which the guest ran or chose to sleep count as its time.
+    pub fn excuse_stalls(&mut self) {
+        self.charged_until = Some(Instant::now());
+    }
+
+    pub(super) fn charge_until(&mut self, until: Instant) {
+        self.charged_until = self.charged_until.map(|charged| charged.max(until));
+    }
+
+    /// Checks a guest that is running now.
+    pub fn tick(&mut self) -> Result<(), Stop> {
+        if let Some(charged) = self.charged_until {
+            let now = Instant::now();
+            let stall = now.saturating_duration_since(charged + TICK);
+            self.deadline = self.deadline.map(|deadline| deadline + stall);
+            self.charge_until(now);
+        }
+        self.check()
     }
 
     pub fn check(&self) -> Result<(), Stop> {

@@ -53,11 +53,16 @@ pub(crate) fn store<T: Send>(
         Store::new(&ENGINE, Guest { wasi: wasi.build(), table: ResourceTable::new(), meter, extra });
     store.limiter(|guest| &mut guest.meter);
     store.set_epoch_deadline(1);
-    store.epoch_deadline_callback(|store| {
-        store.data().meter.check()?;
+    store.epoch_deadline_callback(|mut store| {
+        store.data_mut().meter.tick()?;
         Ok(UpdateDeadline::Continue(1))
     });
     store
+}
+
+/// Whether the system refused something, as it does when it has no memory to map.
+pub(crate) fn is_machines_fault(error: &wasmtime::Error) -> bool {
+    error.is::<std::io::Error>() || error.is::<rustix::io::Errno>() || error.is::<wasmtime::OutOfMemory>()
 }
 
 pub(crate) fn link_wasi<T: Send>(linker: &mut Linker<Guest<T>>) -> wasmtime::Result<()> {

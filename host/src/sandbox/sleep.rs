@@ -46,9 +46,10 @@ impl<T: Send> Host for Guest<T> {
     }
 
     fn subscribe_duration(&mut self, nanos: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        self.meter.check()?;
+        self.meter.tick()?;
         let wanted = Instant::now() + Duration::from_nanos(nanos);
         let until = self.meter.deadline.map_or(wanted, |deadline| deadline.min(wanted));
+        self.meter.charge_until(until);
         let sleep = self.table.push(Sleep { until, cancel: self.meter.cancel.clone() })?;
         subscribe(&mut self.table, sleep)
     }
