@@ -105,6 +105,8 @@ fn a_fault_in_yaml_or_json_is_shown_with_its_line() {
         ("t.yaml", "image: a\nimage: b\n", "repeats the key `image`"),
         ("t.yaml", "image: a\ncommand: [echo, {{.inputs.x}}]\n", "in quotes"),
         ("t.yaml", "image: a\ncommand: [echo, null]\n", "in quotes"),
+        ("t.yaml", "command:\n- ! grep -q x f\nimage: a\n", "in quotes"),
+        ("t.yaml", "image: a\nenv_vars: {A: !ENV HOME}\n", "the tag `!ENV`"),
         ("t.yaml", "image: a\n  command: b\n", "not valid YAML"),
         ("t.yaml", "image: a\n---\nimage: b\n", "more than one YAML document"),
         ("t.json", "{\"image\": \"a\",\n\"image\": \"b\"}", "repeats the key `image`"),
@@ -148,4 +150,30 @@ fn flytes_own_arguments_are_task_files_as_they_stand() {
     let ran =
         project.run(&["run", calculate.to_str().unwrap(), "x=1", "y=-2", "prefix=The sum", "--dry-run"]);
     assert_eq!(ran.json()["argv"], json!(["python3", "-c", "print('The sum:', 1 + -2)"]));
+}
+
+#[test]
+fn a_default_path_cannot_leave_the_tasks_folder_through_a_link() {
+    let project = Project::new();
+    project.write("outside/x", "").write("task/own", "").write("task/folder/x", "");
+    for (link, target) in
+        [("file", "../outside/x"), ("way", "../outside"), ("folder/link", "../../outside/x"), ("near", "own")]
+    {
+        std::os::unix::fs::symlink(target, project.path("task").join(link)).unwrap();
+    }
+    let run = |ty: &str, default: &str| {
+        let task = format!("image = 'a'\ninputs = {{ x = {{ type = '{ty}', default = {default} }} }}");
+        project.write("task/t.toml", task).run(&["run", "task/t.toml", "--dry-run"])
+    };
+    for (ty, default) in [
+        ("File", "'file'"),
+        ("File", "'way/x'"),
+        ("Dir", "'way'"),
+        ("Dir", "'folder'"),
+        ("list[File]", "['own', 'file']"),
+        ("csv", "'file'"),
+    ] {
+        run(ty, default).fails(2, &["outside the task file's folder"]);
+    }
+    run("File", "'near'").ok();
 }

@@ -178,12 +178,15 @@ fn no_value_runs_in_a_script_of_any_shape() {
     need!(shells());
     let (project, mut random) = (Project::new(), Rng::with_seed(3));
     let texts = COMMANDS.map(str::to_owned);
+    let mut ran = 0;
     for round in 0..300 {
         let script = random_script(&mut random, 2 + round % 3);
         for script in
             scripts(&project, "flyte", &script, &texts).into_iter().flatten().filter(|_| script.contains('§'))
         {
             run_in_each_shell(&project, &script);
+            ran += 1;
         }
     }
+    assert!(ran >= 400, "only {ran} scripts were not refused");
 }
