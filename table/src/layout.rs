@@ -181,13 +181,18 @@ fn header_index(rows: &[Row], usual_width: usize) -> usize {
     let usual =
         || rows.iter().enumerate().filter(|(_, row)| row.cells.len() == usual_width && !is_comment(row));
     let Some((index, header)) = usual().rev().max_by_key(|(_, row)| row.extent()) else { return 0 };
+    let is_number = |cell: &String| cell.trim().replace(',', ".").parse::<f64>().is_ok();
+    let heads_numbers = !header.cells.iter().any(is_number)
+        && rows.get(index + 1).is_some_and(|below| below.cells.iter().any(is_number));
     let is_title = |(position, row): (usize, &Row)| {
         let is_above_a_gap = row.line + ((index - position) as u64) < header.line;
         // `Sample name,` has a cell for each column, so it may as well be a header that lacks a name.
         let is_padded = row.cells.len() >= header.extent();
         let is_short = row.extent() * 2 + usize::from(is_padded) <= header.extent();
         let is_caption = is_short && is_phrase(row) && index + 1 < rows.len();
-        is_comment(row) || row.extent() < header.extent() && (is_above_a_gap || is_caption)
+        let is_over_a_header = row.extent() == 1 && is_padded && heads_numbers;
+        is_comment(row)
+            || row.extent() < header.extent() && (is_above_a_gap || is_caption || is_over_a_header)
     };
     let starts_with_a_number = header.cells[0].trim().parse::<f64>().is_ok();
     if !starts_with_a_number && rows[..index].iter().enumerate().all(is_title) { index } else { 0 }
