@@ -17,7 +17,7 @@ from benches.harness import REPO, STEVO, TOOLS, Project, heading, project, repor
 
 IMAGE = "stevo-test/busybox:1"
 ROWS = 50
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
 GIGABYTE = 10**9
 
 
@@ -96,28 +96,47 @@ def kubectl_seconds(site: Cluster, pods: str) -> float:
 
 
 def rows(site: Cluster) -> None:
-    command = ["sh", "-c", "echo {{.inputs.n}} >/var/outputs/n"]
-    task = site.work.task("row", image=IMAGE, command=command, inputs={"n": "int"}, outputs={"n": "int"})
+    """Rows whose pods carry their one input, and rows that are also sent a file."""
+    keys = {"image": IMAGE, "outputs": {"n": "int"}}
+    echo = "echo {{.inputs.n}} >/var/outputs/n"
+    values = site.work.task("values", command=["sh", "-c", echo], inputs={"n": "int"}, **keys)
+    inputs = {"n": "int", "f": {"type": "File", "default": site.work.write("small", "x" * 1000).name}}
+    files = site.work.task(
+        "files", command=["sh", "-c", f"test -s /var/inputs/f && {echo}"], inputs=inputs, **keys
+    )
     sheet = site.work.write("rows.csv", "n\n" + "".join(f"{number}\n" for number in range(ROWS))).name
-    items = [pod_without_stevo(site, task, number) for number in range(ROWS)]
+    items = [pod_without_stevo(site, values, number) for number in range(ROWS)]
     pods = site.work.write("pods.json", json.dumps({"apiVersion": "v1", "kind": "List", "items": items})).name
 
     def is_right(printed: str) -> bool:
         return [json.loads(line)["outputs"]["n"] for line in printed.splitlines()] == list(range(ROWS))
 
-    own, peer = [], []
+    tasks = {"of values": values, "with a File": files}
+    peer: list[float] = []
+    own: dict[str, list[float]] = {kind: [] for kind in tasks}
+    requests = {kind: collections.Counter[str]() for kind in tasks}
     for _ in range(ROUNDS):
         peer.append(kubectl_seconds(site, pods))
         site.settle()
-        own.append(site.work.seconds(site.stevo("map", task, sheet, "-j", str(ROWS)), is_right))
-        site.settle()
+        for kind, task in tasks.items():
+            before = site.requests()
+            own[kind].append(site.work.seconds(site.stevo("map", task, sheet, "-j", str(ROWS)), is_right))
+            site.settle()
+            requests[kind] += site.requests() - before
     report(f"{ROWS} pods made with kubectl, moving no data", statistics.median(peer), " s")
-    report(f"{ROWS} rows", statistics.median(own), " s")
-    report("Rate against kubectl", 100 * statistics.median(peer) / statistics.median(own), "%", at_least=80)
-    requests = site.requests()
-    for request, count in requests.most_common():
-        report(f"Requests per task: {request}", count / ROUNDS / ROWS, "")
-    report("Requests per task: all", requests.total() / ROUNDS / ROWS, "")
+    for kind, times in own.items():
+        report(f"{ROWS} rows {kind}", statistics.median(times), " s")
+        report(
+            "… rate against kubectl",
+            100 * statistics.median(peer) / statistics.median(times),
+            "%",
+            at_least=80,
+        )
+        rates = [100 * theirs / ours for theirs, ours in zip(peer, times, strict=True)]
+        report("… in the worst round", min(rates), "%")
+        report("… in the best round", max(rates), "%")
+        for request, count in [("all", requests[kind].total()), *requests[kind].most_common(4)]:
+            report(f"… requests per task: {request}", count / ROUNDS / ROWS, "")
 
 
 def large_data(site: Cluster) -> None:
