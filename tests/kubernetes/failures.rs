@@ -116,7 +116,7 @@ fn a_row_whose_pod_is_deleted_or_evicted_runs_again_and_no_other_does() {
     again.iter().for_each(|pod| namespace.let_go(pod));
 
     assert_eq!(outputs(Ran::wait(map).exits(0, &["was deleted", "was evicted"]), "o"), ["1", "2", "3"]);
-    assert_eq!(namespace.count("create pods"), 1 + 3 + 2);
+    assert_eq!(namespace.count("create pods"), 3 + 2);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
     );
     let mut map = Ran::spawn(&mut site.map("waits\nno\nyes\nno\nno\nno\n", &["-j", "3"]));
     // By now one row has ended, one is printing, and the others are at any stage.
-    wait_for("the fourth row's pod", || (namespace.count("create pods") > 4).then_some(()));
+    wait_for("the fourth row's pod", || (namespace.count("create pods") > 3).then_some(()));
     wait_for("the second row's log", || {
         let log = site.run(&["logs", "last", "--row", "2"]);
         (log.stdout + &log.stderr).contains("1\n2\n").then_some(())
@@ -41,7 +41,7 @@ fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
     let expected: String = (1..=lines[1].as_u64().unwrap()).map(|line| format!("{line}\n")).collect();
     assert!((log.stdout.clone() + &log.stderr).ends_with(&expected), "{log}");
     let made = namespace.requests().into_iter().filter(|request| *request == ("create pods".to_owned(), 201));
-    assert!(made.count() <= 1 + 5);
+    assert!(made.count() <= 5);
     assert_eq!(namespace.leftovers(), "");
 }
 

@@ -145,9 +145,8 @@ fn a_map_has_one_watch_and_few_requests_for_each_row() {
     assert_eq!(outputs(Ran::of(&mut site.map("n\n1\n2\n3\n4\n5\n6\n", &[])).ok(), "n"), [1, 2, 3, 4, 5, 6]);
     let count = |request| site.namespace().count(request);
     assert_eq!(["list pods", "watch pods", "get pods", "create jobs"].map(count), [1, 1, 0, 1]);
-    // One more pod finds the image's digest.
-    assert_eq!(["create pods", "delete pods"].map(count), [7, 7]);
-    // And one more `exec` shows, before any pod is made, that it is allowed.
+    assert_eq!(["create pods", "delete pods"].map(count), [6, 6]);
+    // One more `exec` shows, before any pod is made, that it is allowed.
     assert_eq!(count("get pods/exec"), 13);
     assert!((6..=12).contains(&count("get pods/log")));
 }

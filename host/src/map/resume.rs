@@ -97,6 +97,10 @@ impl Earlier {
         Self { unclaimed: Mutex::new(unclaimed), ..earlier }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.journals.is_empty()
+    }
+
     /// Whether `folder` holds just what an earlier run put there for this row, so that replacing it
     /// loses nothing of the caller's.
     pub fn made(&self, task: &Task, row: u64, folder: &Path) -> bool {

@@ -85,22 +85,31 @@ impl RowRunner<'_> {
     /// nothing in `--out` that `--resume` does not know to be its own.
     fn call(&self, lane: &mut Lane, plan: &Plan, row: &mut Row, call: &mut Call) -> Result<()> {
         let (session, task) = (self.session, self.session.runner.task());
-        let key = call.key.insert(session.key(plan)?).digest.clone();
+        let inputs = session.digest_inputs(plan)?;
+        call.key = session.cache()?.map(|_| session.key(&inputs)).transpose()?;
         let target = session.result_folder(call.row);
         let number = row.number;
         let mut witness = |call: &Call, delivery: &Delivery, earlier: Option<Receipt>| {
             (row.outputs, row.reused) =
                 (Ok(delivery.values.clone()), earlier.is_some() || call.cached_from.is_some());
-            let origin = || format!("{}/{number}", session.id());
-            let mut receipt =
-                earlier.unwrap_or_else(|| Receipt { key: key.clone(), origin: origin(), files: None });
+            let mut receipt = match earlier {
+                Some(receipt) => receipt,
+                None => Receipt {
+                    key: session.key(&inputs)?.digest,
+                    origin: format!("{}/{number}", session.id()),
+                    files: None,
+                },
+            };
             if let Some(fingerprint) = delivery.fingerprint()? {
                 receipt.files = Some((delivery.target.clone(), fingerprint));
             }
             self.journal.add(session, row, call, Some(&receipt))
         };
 
-        if let Some((Results { values, files }, receipt)) = self.earlier.claim(session, &key, number) {
+        if !self.earlier.is_empty()
+            && let Some((Results { values, files }, receipt)) =
+                self.earlier.claim(session, &session.key(&inputs)?.digest, number)
+        {
             let delivery = match &receipt.files {
                 Some((folder, _)) if *folder == target => Delivery::in_place(session, values, call.row),
                 _ => Delivery::prepare(session, Results { values, files: shareable(files) }, call.row)?,

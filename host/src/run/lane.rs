@@ -59,7 +59,7 @@ impl<'a> Lane<'a> {
         let session = self.session;
         let (cache, mut _turn) = (session.cache()?, None);
         if let Some(cache) = cache {
-            let key = call.key.take().map_or_else(|| session.key(plan), Ok)?;
+            let key = call.key.take().map_or_else(|| session.key(&session.digest_inputs(plan)?), Ok)?;
             if session.runner.task().cache.serialize {
                 _turn = Some(cache.take_turn(&key, &session.options.observer, &session.options.cancel)?);
             }
@@ -133,7 +133,7 @@ impl<'a> Lane<'a> {
     ) -> Result<()> {
         let (session, cancel) = (self.session, &self.session.options.cancel);
         let reads_disk = session.runner.task().takes_files();
-        if reads_disk && session.key(&plan.refreshed(cancel)?)? != *key {
+        if reads_disk && session.key(&session.digest_inputs(&plan.refreshed(cancel)?)?)? != *key {
             return Err(Error::task("an input changed during the run"));
         }
         let files = Tree::from(results.files.clone());

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use chrono::Utc;
 
-use super::key::KeyMaker;
+use super::key::{self, InputDigests, Parts};
 use super::{Lane, RunOptions, as_json};
 use crate::engine::{Engine, ImageInfo, Setup, Slot};
 use crate::error::{OnPath, Result};
@@ -27,7 +27,8 @@ pub(crate) struct Session<'a> {
     pub(super) downloads: Downloads,
     /// `options.out`, made absolute unless it is a URI.
     pub out: Option<PathBuf>,
-    keys: OnceLock<Result<KeyMaker>>,
+    digests: Digests,
+    task_parts: OnceLock<Result<Parts>>,
     allows_reuse: OnceLock<Result<bool>>,
 }
 
@@ -56,7 +57,8 @@ impl Session<'_> {
         let result = kind.start(setup, options).and_then(|engine| {
             let secrets = engine.secrets().inspect(|own| mask = own.mask()).unwrap_or(&secrets);
             let uses_cache = task.cache.behavior != CacheBehavior::Disable && !kind.is_backend();
-            let cache = uses_cache.then(|| Cache::new(&store, config.digests(), &task.name));
+            let digests = config.digests();
+            let cache = uses_cache.then(|| Cache::new(&store, digests.clone(), &task.name));
             let session = Session {
                 runner,
                 options,
@@ -67,7 +69,8 @@ impl Session<'_> {
                 cache,
                 downloads: Downloads::default(),
                 out,
-                keys: OnceLock::new(),
+                digests,
+                task_parts: OnceLock::new(),
                 allows_reuse: OnceLock::new(),
             };
             let mut folder = session.out.iter().filter(|out| uri_in(out).is_none());
@@ -101,7 +104,7 @@ impl Session<'_> {
     }
 
     /// The cache, if this task's results may come from it.
-    pub(super) fn cache(&self) -> Result<Option<&Cache>> {
+    pub fn cache(&self) -> Result<Option<&Cache>> {
         Ok(if self.cache.is_some() && self.allows_reuse()? { self.cache.as_ref() } else { None })
     }
 
@@ -116,14 +119,20 @@ impl Session<'_> {
         self.allows_reuse.get_or_init(ask).clone()
     }
 
-    pub fn key(&self, plan: &Plan) -> Result<Key> {
-        let (allows_reuse, cancel) = (self.allows_reuse()?, &self.options.cancel);
-        let keys = self.keys.get_or_init(|| KeyMaker::new(self)).as_ref().map_err(Clone::clone)?;
-        let mut key = if plan.remote.is_empty() || self.is_backend() {
-            keys.key(plan, cancel)?
+    pub fn digest_inputs(&self, plan: &Plan) -> Result<InputDigests> {
+        let cancel = &self.options.cancel;
+        if plan.remote.is_empty() || self.is_backend() {
+            InputDigests::of(plan, &self.digests, cancel)
         } else {
-            keys.key(&plan.with_versions(cancel)?, cancel)?
-        };
+            InputDigests::of(&plan.with_versions(cancel)?, &self.digests, cancel)
+        }
+    }
+
+    /// It needs the image's id, which on a cluster costs a pod until one of the task's own has started.
+    pub fn key(&self, inputs: &InputDigests) -> Result<Key> {
+        let allows_reuse = self.allows_reuse()?;
+        let mut key =
+            inputs.key(self.task_parts.get_or_init(|| key::task_parts(self)).as_ref().map_err(Clone::clone)?);
         if !allows_reuse {
             key.digest = Digests::of_json(&(&key.digest, self.id()));
         }

@@ -95,17 +95,11 @@ impl<'a> Blueprint<'a> {
         self.pod(spec)
     }
 
-    /// `image` replaces the task's name for its image. A pod that has `carried` inputs waits for none.
-    pub fn task_pod(
-        &self,
-        plan: &Plan,
-        argv: &[String],
-        image: Option<&str>,
-        carried: Option<&str>,
-    ) -> Result<Json> {
+    /// A pod that has `carried` inputs waits for none.
+    pub fn task_pod(&self, plan: &Plan, argv: &[String], image: &str, carried: Option<&str>) -> Result<Json> {
         let task = self.task;
         let mut container = self.template.primary.clone();
-        container["image"] = image.map_or_else(|| task.image.to_string(), str::to_owned).into();
+        container["image"] = image.into();
         self.set_command(&mut container, argv)?;
         self.set_resources(&mut container);
         self.set_gpus(&mut container);

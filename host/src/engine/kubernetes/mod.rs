@@ -6,6 +6,7 @@
 mod carried;
 mod client;
 mod exec;
+mod identity;
 mod lease;
 mod log_place;
 mod logs;
@@ -30,9 +31,10 @@ use std::time::{Duration, Instant};
 
 use client::Cluster;
 pub(crate) use client::describe;
+use identity::Identity;
+use k8s_openapi::api::core::v1::ContainerStatus;
 use lease::Lease;
 use manifest::Blueprint;
-use probe::Probe;
 pub(crate) use settings::check;
 use tokio_util::task::TaskTracker;
 use watch::Watch;
@@ -94,9 +96,10 @@ struct Kubernetes<'a> {
     lease: Lease,
     /// Nothing, if the caller may not read them.
     secrets: Option<SecretValues>,
-    /// The image by its name, until a probe has found out more.
+    /// The image by its name, until a container has shown its identity.
     named_image: ImageInfo,
-    probe: OnceLock<Result<Probe>>,
+    identity: OnceLock<Identity>,
+    has_entrypoint: OnceLock<Result<bool>>,
     pods_made: AtomicU64,
     deletions: TaskTracker,
     /// When the events of a pod that has a node were last read.
@@ -117,7 +120,8 @@ pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dy
     let lease = block_on(Lease::take(&cluster, &watch, &blueprint, term, setup.cancel))?;
     Ok(Box::new(Kubernetes {
         named_image: ImageInfo { id: setup.task.image.to_string(), ..ImageInfo::default() },
-        probe: OnceLock::new(),
+        identity: OnceLock::new(),
+        has_entrypoint: OnceLock::new(),
         pods_made: AtomicU64::new(0),
         deletions: TaskTracker::new(),
         last_look: Mutex::new(Instant::now()),
@@ -134,7 +138,8 @@ pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dy
 pub(crate) fn preview(plan: &Plan, options: &Options, out: Option<&Path>) -> Result<serde_json::Value> {
     let blueprint = Blueprint::new(plan.runner.task(), options, out, "run")?;
     let carried = carried::script(plan, &plan.input_folder()?);
-    let mut pod = blueprint.task_pod(plan, plan.argv(), None, carried.as_deref())?;
+    let mut pod =
+        blueprint.task_pod(plan, plan.argv(), &plan.runner.task().image.to_string(), carried.as_deref())?;
     pod["metadata"]["name"] = blueprint.pod_name(1).into();
     Ok(pod)
 }
@@ -144,19 +149,19 @@ impl Kubernetes<'_> {
         self.blueprint.pod_name(self.pods_made.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
-    /// It costs a pod, so it is made once, and only when something depends on it.
-    fn probe(&self) -> Result<&Probe> {
-        self.probe.get_or_init(|| Probe::make(self)).as_ref().map_err(Clone::clone)
+    /// Whether the image has an ENTRYPOINT. It costs a pod, so it is asked once, and only at need.
+    fn probe(&self) -> Result<bool> {
+        self.has_entrypoint.get_or_init(|| probe::has_entrypoint(self)).clone()
     }
 
-    fn probed(&self) -> Option<&Probe> {
-        self.probe.get()?.as_ref().ok()
+    fn identify_by(&self, container: &ContainerStatus) -> &Identity {
+        self.identity.get_or_init(|| Identity::of(&self.named_image.id, container))
     }
 
     /// Refuses an ENTRYPOINT of the image's own, since a cluster does not say what it is.
     fn require_known_command(&self, reason: impl FnOnce() -> String) -> Result<()> {
         let task = self.setup.task;
-        if task.entrypoint.is_some() || !self.probe()?.has_entrypoint {
+        if task.entrypoint.is_some() || !self.probe()? {
             return Ok(());
         }
         Err(Error::request(format!(
@@ -170,11 +175,16 @@ impl Kubernetes<'_> {
 
 impl Engine for Kubernetes<'_> {
     fn image(&self) -> &ImageInfo {
-        self.probed().map_or(&self.named_image, |probe| &probe.image)
+        self.identity.get().map_or(&self.named_image, |identity| &identity.image)
     }
 
     fn identify(&self) -> Result<Option<String>> {
-        let is_exact = self.named_image.id.contains('@') || self.probe()?.digest.is_some();
+        let is_named_exactly = self.named_image.id.contains('@');
+        if !is_named_exactly && self.identity.get().is_none() {
+            self.probe()?;
+        }
+        let is_exact =
+            is_named_exactly || self.identity.get().is_some_and(|identity| identity.digest.is_some());
         Ok(match (is_exact, &self.secrets) {
             (false, _) => Some("the cluster does not give the image's digest".to_owned()),
             (_, None) => {

@@ -32,7 +32,7 @@ impl<'a> PodWorker<'a> {
         Self { engine, slot, remainder: None }
     }
 
-    fn run(&self, pod: &PodHandle, attempt: &Attempt, has_inputs: bool) -> Result<Exit, Stop> {
+    fn run(&self, pod: &PodHandle, attempt: &Attempt, image: &str, has_inputs: bool) -> Result<Exit, Stop> {
         let (engine, container) = (self.engine, self.engine.blueprint.task_container());
         if !has_inputs {
             block_on(pod.until_started(|pod| status::has_started(pod, STAGE_IN).then_some(())))?;
@@ -42,7 +42,7 @@ impl<'a> PodWorker<'a> {
             status::container(pod, container).filter(|_| status::has_started(pod, container)).cloned()
         };
         let started = block_on(pod.until_started(started))?;
-        engine.probed().map_or(Ok(()), |probe| probe.confirm(&engine.named_image.id, &started))?;
+        engine.identify_by(&started).confirm(image, &started)?;
 
         // The cluster has one log for both streams, less those that are kept for outputs.
         let keeps_stderr = engine.setup.task.captured_streams().any(|stream| stream == Stream::Stderr);
@@ -92,13 +92,14 @@ impl<'a> PodWorker<'a> {
 impl Worker for PodWorker<'_> {
     fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
         let blueprint = &self.engine.blueprint;
-        let pinned = self.engine.probed().and_then(|probe| probe.pinned.as_deref());
+        let pinned = self.engine.identity.get().and_then(|identity| identity.pinned.as_ref());
+        let image = pinned.unwrap_or(&self.engine.named_image.id);
         let carried = carried::script(attempt.plan, attempt.inputs);
-        let manifest = blueprint.task_pod(attempt.plan, attempt.argv, pinned, carried.as_deref())?;
+        let manifest = blueprint.task_pod(attempt.plan, attempt.argv, image, carried.as_deref())?;
         let pod = PodHandle::create(self.engine, manifest, attempt.cancel)?;
         let (aside, sets_aside) = (format!(".stevo-{:032x}", fastrand::u128(..)), blueprint.sends_results());
         let ran = self
-            .run(&pod, attempt, carried.is_some())
+            .run(&pod, attempt, image, carried.is_some())
             .and_then(|exit| self.retrieve(&pod, attempt, &aside, sets_aside).map(|()| exit));
         match ran {
             Ok(exit) => {
