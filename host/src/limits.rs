@@ -13,6 +13,8 @@ pub(crate) const COMMAND_BYTES: usize = 2 << 20;
 pub(crate) const TREE_ENTRIES: usize = 2_000_000;
 pub(crate) const TREE_DEPTH: usize = 200;
 pub(crate) const WASM_BYTES: u64 = 256 << 20;
+/// Values in what a plugin returns, where one byte can stand for a value that takes seventy here.
+pub(crate) const REPLY_VALUES: usize = 30_000_000;
 pub(crate) const SECRET_BYTES: u64 = 1 << 20;
 /// A sheet that is one JSON array, which cannot be read a row at a time.
 pub(crate) const JSON_SHEET_BYTES: u64 = 256 << 20;

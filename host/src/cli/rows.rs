@@ -1,6 +1,6 @@
 //! Writes the rows of a `map`, as JSON Lines or as a table.
 
-use stevo::{Map, Result, Row, Task, Value};
+use stevo::{Map, Outputs, Result, Row, Task, Value};
 
 use super::output;
 
@@ -32,7 +32,7 @@ impl<'a> RowWriter<'a> {
         self.header(&row.extra)?;
         let extra = self.extra.as_deref().unwrap_or_default();
         self.has_dropped_cells |= row.extra.keys().any(|column| !extra.contains(column));
-        let none = Map::new();
+        let none = Outputs::default();
         let (status, outputs, error) = match &row.outputs {
             Ok(outputs) => ("succeeded", outputs, String::new()),
             Err(error) => ("failed", &none, as_text(error.message())),

@@ -40,8 +40,7 @@ impl Args {
             return output::json(&plan.preview(&options)?);
         }
 
-        // The process is about to end, and freeing a large table cell by cell would only delay that.
-        let outcome = std::mem::ManuallyDrop::new(plan.run(&options)?);
+        let outcome = plan.run(&options)?;
         drop(display);
         let printed = match format {
             None => output::json(&outcome.outputs),

@@ -16,7 +16,6 @@ use crate::files::{Digest, Folder, read_json, write_json};
 use crate::remote::uri_in;
 use crate::run::{Results, Session, results_in};
 use crate::runtime::lock;
-use crate::value::move_paths;
 use crate::{Store, Task};
 
 /// The runs of one task over one sheet into one folder, oldest first.
@@ -133,7 +132,7 @@ impl Earlier {
         let (files, _) = results_in(task, folder).filter(|(_, fingerprint)| fingerprint == expected)?;
         let mut results = Results::restore(task, outputs, files);
         let relative = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
-        results.values.values_mut().for_each(|value| move_paths(value, &relative));
+        results.values.move_paths(&relative);
         Some((results, receipt))
     }
 }

@@ -9,11 +9,11 @@ use super::bind::{Binder, Bound};
 use super::journal::{Journal, Receipt};
 use super::resume::Earlier;
 use super::sheet::SheetRow;
-use crate::Plan;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Folder, Tree};
 use crate::run::{Call, Delivery, Lane, Results, Session, first_clash};
 use crate::store::Status;
+use crate::{Outputs, Plan};
 
 /// How one row of a sheet ended. It serializes as a line of `stevo map`'s output.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub struct Row {
     /// The cells that match no input.
     pub extra: Map,
     /// Its results, or why it has none.
-    pub outputs: Result<Map>,
+    pub outputs: Result<Outputs>,
     /// Whether the results came from the cache or an earlier `map`.
     pub reused: bool,
 }
@@ -68,7 +68,7 @@ impl RowRunner<'_> {
             (None, None) => Plan::new(session.runner, &inputs, &session.options.cancel),
         };
         let inputs = plan.as_ref().map_or_else(|_| inputs.into_given(), |plan| plan.inputs().clone());
-        let mut row = Row { number, inputs, extra, outputs: Ok(Map::new()), reused: false };
+        let mut row = Row { number, inputs, extra, outputs: Ok(Outputs::default()), reused: false };
         let mut call = Call::new(Some(number), session.options.force);
 
         if let Err(error) = plan.and_then(|plan| self.call(lane, &plan, &mut row, &mut call)) {

@@ -11,6 +11,7 @@ use super::{Plugin, reply};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Cancel;
 use crate::files::Tree;
+use crate::packed::Packed;
 
 /// One type that a plugin offers.
 #[derive(Clone)]
@@ -34,7 +35,9 @@ impl Converter {
     pub fn read_path(&self, path: &Path, options: &Map) -> Result<Value> {
         self.check(options)?;
         let value = self.read(&Tree::scan(path)?, options, &Cancel::default());
-        value.map_err(|error| error.about(format_args!("`{}`", path.display())))
+        value
+            .map(|packed| packed.to_value())
+            .map_err(|error| error.about(format_args!("`{}`", path.display())))
     }
 
     pub(crate) fn takes_path(&self) -> bool {
@@ -43,7 +46,7 @@ impl Converter {
 
     pub(crate) fn check(&self, options: &Map) -> Result<()> {
         let outcome = self.plugin.call("check", 0, &Cancel::default(), |call| {
-            load(call)?.call_check(&mut call.store, &self.name, &packed(options))
+            load(call)?.call_check(&mut call.store, &self.name, &as_bytes(options))
         })?;
         outcome.map_err(|why| {
             Error::request(format!("wrong options for `{}`: {}", self.name, reply::message(&why)))
@@ -67,22 +70,22 @@ impl Converter {
                 None => converter::Given::Value(bytes),
             };
             let staged =
-                match load(call)?.call_stage(&mut call.store, &self.name, &input, &packed(options))? {
+                match load(call)?.call_stage(&mut call.store, &self.name, &input, &as_bytes(options))? {
                     Ok(staged) => staged,
                     Err(why) => return Ok(Err(why)),
                 };
             let content = staged.content.map(Tree::from).or_else(|| tree.cloned());
             let content = content.ok_or_else(|| wasmtime::format_err!("it staged no content for a value"))?;
-            Ok(Ok((content, staged.value.as_deref().map(reply::value).transpose()?)))
+            Ok(Ok((content, staged.value.map(reply::value).transpose()?)))
         })?;
         outcome.map_err(|why| self.refusal(ErrorKind::Request, &why))
     }
 
-    pub(crate) fn read(&self, output: &Tree, options: &Map, cancel: &Cancel) -> Result<Value> {
+    pub(crate) fn read(&self, output: &Tree, options: &Map, cancel: &Cancel) -> Result<Packed> {
         let outcome = self.plugin.call("read", 0, cancel, |call| {
             let source = call.store.data_mut().lend(output)?;
-            match load(call)?.call_read(&mut call.store, &self.name, source, &packed(options))? {
-                Ok(bytes) => reply::value(&bytes).map(Ok),
+            match load(call)?.call_read(&mut call.store, &self.name, source, &as_bytes(options))? {
+                Ok(bytes) => reply::packed(bytes).map(Ok),
                 Err(why) => Ok(Err(why)),
             }
         })?;
@@ -99,6 +102,6 @@ fn load(call: &mut Call) -> wasmtime::Result<converter::Guest> {
     exported(&call.exports.converter)?.load(&mut call.store, &call.instance)
 }
 
-fn packed(options: &Map) -> Vec<u8> {
+fn as_bytes(options: &Map) -> Vec<u8> {
     Value::Map(options.clone()).to_msgpack()
 }

@@ -73,7 +73,7 @@ impl Format {
         let fields: Vec<_> = fields.into_iter().map(field).collect();
         let outcome = self.plugin.call("decode", document.len(), &Cancel::default(), |call| {
             match load(call)?.call_decode(&mut call.store, &self.offer.name, document, &fields)? {
-                Ok(bytes) => match reply::value(&bytes)? {
+                Ok(bytes) => match reply::value(bytes)? {
                     Value::Map(values) => Ok(Ok(values)),
                     _ => wasmtime::bail!("it returned malformed data: a map of names to values is expected"),
                 },

@@ -42,7 +42,7 @@ impl Lane<'_> {
         let results = exit.and_then(|exit| {
             closed?;
             if let Exit::Returned(values) = exit {
-                return Ok(Results { values, files: Folder::default() });
+                return Ok(Results { values: values.into(), files: Folder::default() });
             }
             self.slot.check_room()?;
             let collector = Collector::new(session, inputs, &self.slot, self.remainder());

@@ -13,16 +13,17 @@ use crate::engine::{Remainder, Slot};
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::files::is_file_name;
 use crate::files::{Folder, Tree};
+use crate::packed::Packed;
 use crate::task::Output;
 use crate::value::{coerce, from_text, map_leaves};
-use crate::{Task, limits, wording};
+use crate::{Outputs, Task, limits, wording};
 
 const MOST_REPORT_BYTES: u64 = 4096;
 
 /// A call's results, before they have a place.
 pub(crate) struct Results {
     /// Paths are relative to `files`.
-    pub values: Map,
+    pub values: Outputs,
     pub files: Folder,
 }
 
@@ -32,7 +33,7 @@ impl Results {
         let typed = task.outputs.iter().map(|(name, output)| {
             (name.clone(), plain.swap_remove(name).unwrap_or_default().typed(&output.ty))
         });
-        Self { values: typed.collect(), files }
+        Self { values: Map::from_iter(typed).into(), files }
     }
 }
 
@@ -90,31 +91,44 @@ impl<'a> Collector<'a> {
     }
 
     pub fn collect(mut self) -> Result<Results> {
-        let mut values = Map::new();
+        let mut values = Outputs::default();
         for (name, output) in &self.view.task.outputs {
-            let mut value = self
-                .output(name, output)
+            self.output(name, output, &mut values)
                 .map_err(|error| error.recast(ErrorKind::Request, ErrorKind::Task))?;
-            if output.trim {
-                trim_all(&mut value);
-            }
-            values.insert(name.clone(), value);
         }
         Ok(Results { values, files: self.files })
     }
 
-    fn output(&mut self, name: &str, output: &Output) -> Result<Value> {
+    fn output(&mut self, name: &str, output: &Output, values: &mut Outputs) -> Result<()> {
         let about = |error: Error| error.about(format_args!("output `{name}`"));
-        if let Some(pattern) = &output.glob {
-            return self.matches(name, output, pattern);
-        }
         let tree = match output.from {
+            _ if output.glob.is_some() => None,
             Some(stream) => Some(View::captured(self.view.slot.capture(stream))?),
             None => self.view.load(output.path(name).as_ref()).map_err(about)?,
         };
-        if let Some(tree) = tree {
-            return self.value(&tree, &output.ty, output, name.as_ref());
+        let mut value = match (tree, &output.glob) {
+            (Some(tree), _) if matches!(output.ty.required(), Type::Custom(_)) => {
+                values.insert_packed(name, self.convert(&tree, &output.ty, output).map_err(about)?);
+                return Ok(());
+            }
+            (Some(tree), _) => self.value(&tree, &output.ty, output, name.as_ref())?,
+            (None, Some(pattern)) => self.matches(name, output, pattern)?,
+            (None, None) => self.documented(name, output)?,
+        };
+        if output.trim {
+            trim_all(&mut value);
         }
+        values.insert(name, value);
+        Ok(())
+    }
+
+    fn convert(&self, tree: &Tree, ty: &Type, output: &Output) -> Result<Packed> {
+        self.fill(tree, false)?;
+        self.session.runner.converter(ty).read(tree, &output.options, &self.session.options.cancel)
+    }
+
+    /// An output that has no file of its own.
+    fn documented(&mut self, name: &str, output: &Output) -> Result<Value> {
         match self.document()?.swap_remove(name) {
             Some(mut value) => {
                 let coerced =
@@ -142,11 +156,7 @@ impl<'a> Collector<'a> {
             .ok_or_else(|| Error::task(format!("the name of output {place:?} is not UTF-8")))?;
         let about = |error: Error| error.about(format_args!("output `{name}`"));
         match (ty.required(), tree.entries()) {
-            (Type::Custom(_), _) => {
-                self.fill(tree, false).map_err(about)?;
-                let converter = self.session.runner.converter(ty);
-                converter.read(tree, &output.options, &self.session.options.cancel).map_err(about)
-            }
+            (Type::Custom(_), _) => Ok(self.convert(tree, ty, output).map_err(about)?.to_value()),
             (Type::File, None) | (Type::Dir, Some(_)) => {
                 self.fill(tree, true).map_err(about)?;
                 self.files.insert_at(place, tree.clone());

@@ -6,7 +6,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{getegid, geteuid};
-use stevo_plugin::value::Map;
 
 use super::{Call, Results, Session, publish};
 use crate::engine::Remainder;
@@ -14,13 +13,12 @@ use crate::error::{Error, OnPath, Result};
 use crate::files::{self, Access, Digest, DiskFile, Folder, Tree, fingerprint};
 use crate::remote::{Location, Object, uri_in};
 use crate::runtime::block_on;
-use crate::value::move_paths;
-use crate::{Runner, Store, Task};
+use crate::{Outputs, Runner, Store, Task};
 
 /// Results that are written beside their place, and appear there on [`commit`](Self::commit).
 pub(crate) struct Delivery {
     /// With the paths that they will have.
-    pub values: Map,
+    pub values: Outputs,
     pub target: PathBuf,
     /// Holds the files, if there are any. It is removed on drop.
     pub draft: Option<PathBuf>,
@@ -92,9 +90,9 @@ pub(crate) fn results_in(task: &Task, folder: &Path) -> Option<(Folder, Digest)>
 
 impl Delivery {
     /// For results whose files, if they have any, are already where they belong.
-    pub fn in_place(session: &Session, mut values: Map, row: Option<u64>) -> Self {
+    pub fn in_place(session: &Session, mut values: Outputs, row: Option<u64>) -> Self {
         let target = session.result_folder(row);
-        values.values_mut().for_each(|value| move_paths(value, &|path| target.join(path)));
+        values.move_paths(&|path| target.join(path));
         Self { values, target, draft: None, published: None }
     }
 
@@ -152,7 +150,7 @@ impl Delivery {
         }
     }
 
-    pub fn commit(mut self, replaces: bool) -> Result<Map> {
+    pub fn commit(mut self, replaces: bool) -> Result<Outputs> {
         if let Some(draft) = &self.draft {
             let parent = self.target.parent().unwrap_or(&self.target);
             let move_whole = || files::rename_new(draft, &self.target);

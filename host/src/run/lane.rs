@@ -3,16 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use stevo_plugin::value::Map;
-
 use super::{Delivery, Results, Session, as_json};
-use crate::Plan;
 use crate::engine::{Remainder, Slot, Worker};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
 use crate::files::{Folder, Tree, private_folder};
 use crate::remote::{Download, uri_in};
 use crate::store::{AttemptRecord, Cache, Hit, Key, Origin};
+use crate::{Outputs, Plan};
 
 /// How often a call is started again after an engine took it away. These are not its `retries`.
 const MOST_LOSSES: u32 = 3;
@@ -55,7 +53,7 @@ impl<'a> Lane<'a> {
         Self { session, slot, worker: None, downloads: Vec::new() }
     }
 
-    pub fn call(&mut self, plan: &Plan, call: &mut Call, witness: &mut Witness) -> Result<Map> {
+    pub fn call(&mut self, plan: &Plan, call: &mut Call, witness: &mut Witness) -> Result<Outputs> {
         let session = self.session;
         let (cache, mut _turn) = (session.cache()?, None);
         if let Some(cache) = cache {
@@ -150,7 +148,7 @@ impl<'a> Lane<'a> {
         }
         let entry = Hit {
             origin: Origin { run: session.id().to_owned(), row },
-            outputs: results.values.clone(),
+            outputs: &results.values,
             files: results.files.clone(),
         };
         cache.keep(key, entry, &self.slot.root.join("entry"), cancel)

@@ -23,14 +23,13 @@ pub use orphans::clean_up_orphans;
 pub use preview::Preview;
 pub use secrets::Secrets;
 pub(crate) use session::Session;
-use stevo_plugin::value::Map;
 
 use crate::engine::{SecretValues, Setup};
 use crate::error::{Error, Result};
 use crate::event::{Cancel, Event, Observer};
 use crate::store::{Origin, RunKind, Workspace};
 use crate::wording::suggest;
-use crate::{Plan, Runner};
+use crate::{Outputs, Plan, Runner};
 
 /// How to run a task. The default runs it quietly and keeps its files in the run's folder.
 #[derive(Clone, Default)]
@@ -78,7 +77,7 @@ pub struct Outcome {
     /// The run's id in the [`Store`](crate::Store).
     pub run: String,
     /// The results, in declared order. Paths are absolute.
-    pub outputs: Map,
+    pub outputs: Outputs,
     /// Whether they came from the cache.
     pub cached: bool,
 }
@@ -86,12 +85,12 @@ pub struct Outcome {
 impl Outcome {
     /// One result as any type that serde reads: paths as strings or `PathBuf`s, times as ISO 8601 strings.
     pub fn output<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<T> {
-        let value = self.outputs.get(name).ok_or_else(|| {
-            Error::request(format!("the task has no output `{name}`"))
-                .hint(suggest(name, self.outputs.keys()))
-        })?;
         // JSON has no NaN.
-        rmp_serde::from_slice(&value.to_msgpack()).map_err(|cause| {
+        let bytes = self.outputs.to_msgpack(name).ok_or_else(|| {
+            Error::request(format!("the task has no output `{name}`"))
+                .hint(suggest(name, self.outputs.names()))
+        })?;
+        rmp_serde::from_slice(&bytes).map_err(|cause| {
             Error::request(format!("output `{name}` is not a `{}`: {cause}", std::any::type_name::<T>()))
         })
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use stevo_plugin::value::Map;
 
 use super::{FORMAT, Origin, Store};
+use crate::Outputs;
 use crate::error::{OnPath, Result};
 use crate::event::{Cancel, Observer};
 use crate::files::{self, Access, Digest, Digests, Folder, Tree, read_json, write_json};
@@ -34,19 +35,19 @@ impl Key {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct Entry<O = Map> {
     version: u32,
     run: String,
     row: Option<u64>,
     /// Paths are relative to `files`.
-    outputs: Map,
+    outputs: O,
     files: Digest,
 }
 
-pub(crate) struct Hit {
+/// Its outputs come back as plain data.
+pub(crate) struct Hit<O = Map> {
     pub origin: Origin,
-    /// As plain data.
-    pub outputs: Map,
+    pub outputs: O,
     pub files: Folder,
 }
 
@@ -100,7 +101,7 @@ impl Cache {
 
     /// Keeps copies, so that nothing done to a returned file reaches them. `draft` is a free path on
     /// the same file system.
-    pub fn keep(&self, key: &Key, hit: Hit, draft: &Path, cancel: &Cancel) -> Result<()> {
+    pub fn keep(&self, key: &Key, hit: Hit<&Outputs>, draft: &Path, cancel: &Cancel) -> Result<()> {
         files::remove(draft)?;
         files::private_folder(draft)?;
         let copy = &mut |file: &_, to: &_| files::copy_file(file, to, Access::Caller, cancel);
