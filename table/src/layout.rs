@@ -190,7 +190,7 @@ fn header_index(rows: &[Row], usual_width: usize) -> usize {
         let is_padded = row.cells.len() >= header.extent();
         let is_short = row.extent() * 2 + usize::from(is_padded) <= header.extent();
         let is_caption = is_short && is_phrase(row) && index + 1 < rows.len();
-        let is_over_a_header = row.extent() == 1 && is_padded && heads_numbers;
+        let is_over_a_header = row.extent() == 1 && row.cells.len() > 2 && heads_numbers;
         is_comment(row)
             || row.extent() < header.extent() && (is_above_a_gap || is_caption || is_over_a_header)
     };

@@ -81,6 +81,7 @@ fn a_fault_names_its_line_and_cause() {
         (b"# a,b\na,b\n1,2\n", 2, "remove the one behind `#`"),
         (b"name,\nliver,x\nlung,y\n", 1, "a name for every column"),
         (b"name,\nliver,1\nlung,2\n", 1, "a name for every column"),
+        (b"gene,\nBRCA1,NA\nTP53,2.5\n", 1, "a name for every column"),
         (b"name,\nliver,x\n", 1, "a name for every column"),
         (b"Sample name,\nliver,x\nlung,y\n", 1, "a name for every column"),
         (b"sep=,\nname,,\nliver,x,1\nlung,y,2\n", 2, "a name for every column"),

@@ -52,16 +52,20 @@ fn a_dry_run_gives_the_pod_with_secrets_as_references() {
 fn a_pod_holds_no_input_that_its_command_does_not_show() {
     let project = Project::new();
     project.write("f", "private");
-    for (shown, inputs, given) in [
-        ("{{.inputs.n}}", "s = 'str'", "s=private"),
-        ("{{.inputs.n}} {{.inputs.s | path}}", "s = 'str'", "s=private"),
-        ("{{.inputs.n}} {{.inputs.s | path}}", "s = 'File'", "s=f"),
+    for (renderer, shown, inputs, given) in [
+        ("flyte", "{{.inputs.n}}", "s = 'str'", "s=private"),
+        ("flyte", "{{.inputs.n}} {{.inputs.s | path}}", "s = 'str'", "s=private"),
+        ("flyte", "{{.inputs.n}} {{.inputs.s | path}}", "s = 'File'", "s=f"),
+        ("jinja", "{{ inputs.n }} {{ inputs.s | length }}", "s = 'str'", "s=private"),
+        ("jinja", "{{ inputs.n }} {{ inputs.s[0] }}", "s = 'list[str]'", r#"s=["a", "private"]"#),
     ] {
         project.shell_task(
             "t.toml",
             "tool:1",
             &format!("echo {shown}"),
-            &format!("input_data_dir = '/my inputs'\ninputs = {{ n = 'int', {inputs} }}"),
+            &format!(
+                "renderer = '{renderer}'\ninput_data_dir = '/my inputs'\ninputs = {{ n = 'int', {inputs} }}"
+            ),
         );
         let ran = project.run(&["run", "t.toml", "n=1", given, "--engine", "kubernetes", "--dry-run"]);
         assert!(!ran.json()["manifest"].to_string().contains("private"), "{ran}");

@@ -65,8 +65,11 @@ fn a_cluster_is_reached_through_the_proxy_unless_no_proxy_names_it() {
 fn a_gateway_whose_server_is_away_is_waited_for_as_the_server_is() {
     let tries = AtomicU32::new(0);
     let server = serve(move |head, stream| match head.starts_with("POST") {
-        true if tries.fetch_add(1, Ordering::Relaxed) < 6 => refuse(stream, 503, "no upstream"),
-        true => refuse(stream, 400, "it came back"),
+        true => match tries.fetch_add(1, Ordering::Relaxed) {
+            0 => reply(stream, 502, &json!({ "message": "Bad Gateway" })),
+            1..6 => refuse(stream, 503, "no upstream"),
+            _ => refuse(stream, 400, "it came back"),
+        },
         false if head.contains("watch=true") => drop(std::io::copy(&mut &stream, &mut std::io::sink())),
         false if head.contains("/pods?") => {
             reply(stream, 200, &json!({ "metadata": { "resourceVersion": "1" }, "items": [] }));

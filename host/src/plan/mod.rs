@@ -6,7 +6,7 @@ pub(crate) mod quote;
 mod remote;
 mod runner;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 pub(crate) use remote::RemoteInput;
@@ -94,19 +94,6 @@ impl<'a> Plan<'a> {
             Piece::Words { name, items } if !items.iter().all(is_plain) => Some(name),
             _ => None,
         })
-    }
-
-    /// Whether each input's value stands somewhere in the command.
-    pub(crate) fn shows_every_input(&self) -> bool {
-        let task = self.runner.task();
-        let is_path =
-            |text: &str| text.starts_with(&task.input_data_dir) || text.starts_with(&task.output_data_dir);
-        let shown = self.arguments.iter().flatten().filter_map(|piece| match piece {
-            Piece::Value { name, text } | Piece::Quoted { name, text } if !is_path(text) => Some(name),
-            _ => None,
-        });
-        let shown: HashSet<_> = shown.collect();
-        self.values.keys().all(|name| shown.contains(name))
     }
 
     /// All that the input folder holds: the inputs, `inputs.pb` and the metadata document.

@@ -141,7 +141,9 @@ class Backend(TaskService, RunService, DataProxyService, ClusterService):
             request.content_length <= self.script.get("upload_limit", 100 << 20), "the upload is too large"
         )
         # The name is read as part of a URL.
-        key = unquote(urlsplit(f"{request.project}/{request.domain}/{request.filename_root}/{request.filename}").path)
+        key = unquote(
+            urlsplit(f"{request.project}/{request.domain}/{request.filename_root}/{request.filename}").path
+        )
         headers = {"x-amz-meta-flyteContentMD5": base64.b64encode(request.content_md5).decode()}
         url = self.store.sign(key, request.content_md5)
         uri = BUCKET + quote(key, safe="/;$&+,:=@")

@@ -6,19 +6,39 @@ use std::fmt::Write as _;
 use std::path::Path;
 
 use crate::files::{Folder, Tree};
-use crate::{Plan, shell_quote};
+use crate::plugin::Piece;
+use crate::{Plan, Value, shell_quote};
 
 /// Every event about a pod repeats the pod.
 const MOST_SCRIPT_BYTES: usize = 8 << 10;
 
 /// A script that makes the pod's two folders, if the pod may carry `inputs`.
 pub(super) fn script(plan: &Plan, inputs: &Folder) -> Option<String> {
-    if plan.runner.task().takes_files() || !plan.shows_every_input() {
+    if plan.runner.task().takes_files() {
         return None;
     }
     let mut script = "set -e\nmkdir -m 777 /stevo/outputs\ncd /stevo/inputs\numask 022\n".to_owned();
     write_entries(&mut script, Path::new("."), inputs)?;
-    Some(script)
+    plan.inputs().iter().all(|(name, value)| is_shown(plan, name, value)).then_some(script)
+}
+
+/// A renderer may mark a part of a value with the input's name, or its length, so the text is what counts.
+fn is_shown(plan: &Plan, input: &str, value: &Value) -> bool {
+    plan.arguments.iter().flatten().any(|piece| match piece {
+        Piece::Value { name, text } | Piece::Quoted { name, text } => name == input && spells(text, value),
+        _ => false,
+    })
+}
+
+fn spells(text: &str, value: &Value) -> bool {
+    match value {
+        Value::Bool(flag) => text.to_lowercase().contains(&flag.to_string()),
+        Value::Int(number) => text.contains(&number.to_string()),
+        Value::Float(number) => text.contains(&number.to_string()),
+        Value::Str(own) => text.contains(own),
+        Value::List(items) => items.iter().all(|item| spells(text, item)),
+        _ => false,
+    }
 }
 
 fn write_entries(script: &mut String, place: &Path, folder: &Folder) -> Option<()> {

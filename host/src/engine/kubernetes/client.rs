@@ -53,9 +53,9 @@ pub(super) struct Failures {
     first_answered: Option<Instant>,
 }
 
-/// The HTTP status of a refusal.
+/// The HTTP status of a refusal. kube gives 0 for a gateway's, if that has JSON of its own.
 pub(super) fn code(error: &kube::Error) -> Option<u16> {
-    if let kube::Error::Api(status) = error { Some(status.code) } else { None }
+    if let kube::Error::Api(status) = error { Some(status.code).filter(|code| *code != 0) } else { None }
 }
 
 /// The cluster that would be used. It only reads the kubeconfig, so it cannot hang.
@@ -159,7 +159,7 @@ impl Cluster {
             }
             // A gateway says so in place of a server that is away.
             kube::Error::Api(status)
-                if (502..=504).contains(&status.code) && self.has_answered.load(Ordering::Relaxed) =>
+                if matches!(status.code, 0 | 502..=504) && self.has_answered.load(Ordering::Relaxed) =>
             {
                 (*lock(&self.last_outage), failures.first_answered) = (Some(now), None);
                 (lasted < self.patience, "is out of reach")

@@ -75,10 +75,10 @@ impl<'a> Blueprint<'a> {
     }
 
     /// The task's image alone, on a node that the task could have, and with nothing of the task's.
-    pub fn bare_pod(&self, args: Json, env: Json) -> Json {
+    pub fn bare_pod(&self, image: &str, args: Json, env: Json) -> Json {
         let mut container = json!({
             "name": self.task_container(),
-            "image": self.task.image.to_string(),
+            "image": image,
             "args": args,
             "env": env,
             "resources": staging_resources(),
@@ -240,8 +240,8 @@ impl<'a> Blueprint<'a> {
         });
         // It must read whatever the task wrote: as root, or as the task where the template rules that.
         container["securityContext"] = json!({ "allowPrivilegeEscalation": false });
-        copy_field(&self.template.primary, &mut container, "securityContext");
         if self.template.restricts_user() {
+            copy_field(&self.template.primary, &mut container, "securityContext");
             self.set_user(&mut container);
         } else {
             container["securityContext"]["runAsUser"] = 0.into();

@@ -154,8 +154,17 @@ impl Kubernetes<'_> {
         self.has_entrypoint.get_or_init(|| probe::has_entrypoint(self)).clone()
     }
 
-    fn identify_by(&self, container: &ContainerStatus) -> &Identity {
-        self.identity.get_or_init(|| Identity::of(&self.named_image.id, container))
+    fn image_to_ask_for(&self) -> &str {
+        self.identity.get().and_then(|identity| identity.pinned.as_ref()).unwrap_or(&self.named_image.id)
+    }
+
+    /// Holds a container that asked for `image` to the first that showed its own.
+    fn confirm(&self, image: &str, container: &ContainerStatus) -> Result<(), Stop> {
+        // One that its node has lost track of shows none.
+        if container.image_id.is_empty() {
+            return Ok(());
+        }
+        self.identity.get_or_init(|| Identity::of(&self.named_image.id, container)).confirm(image, container)
     }
 
     /// Refuses an ENTRYPOINT of the image's own, since a cluster does not say what it is.

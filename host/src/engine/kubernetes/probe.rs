@@ -21,24 +21,22 @@ const NO_PROGRAM: &str = "/stevo-has-no-such-program";
 const PIECE_BYTES: usize = 1024;
 const MOST_TRIES: u32 = 3;
 
-/// Says whether the image has an ENTRYPOINT. Afterwards the engine knows its identity.
+/// Says whether the image has an ENTRYPOINT. Its container also shows the image's digest.
 pub(super) fn has_entrypoint(engine: &Kubernetes) -> Result<bool> {
     let (name, container) = (&engine.named_image.id, engine.blueprint.task_container());
     let too_long = "$(PIECE)".repeat(ARGUMENT_BYTES / PIECE_BYTES + 1);
     let piece = json!([{ "name": "PIECE", "value": "x".repeat(PIECE_BYTES) }]);
-    let manifest = engine.blueprint.bare_pod(json!([NO_PROGRAM, too_long]), piece);
     let outcome = |pod: &Pod| {
         let status = status::container(pod, container)?;
-        let has_entrypoint = !names_no_program(status);
-        (status::has_started(pod, container) || !has_entrypoint).then(|| {
-            engine.identify_by(status);
-            has_entrypoint
-        })
+        (status::has_started(pod, container) || names_no_program(status)).then(|| status.clone())
     };
     let mut tries = 1;
     loop {
-        let pod = PodHandle::create(engine, manifest.clone(), engine.setup.cancel)?;
-        match block_on(pod.until_started(outcome)) {
+        let image = engine.image_to_ask_for();
+        let manifest = engine.blueprint.bare_pod(image, json!([NO_PROGRAM, too_long]), piece.clone());
+        let pod = PodHandle::create(engine, manifest, engine.setup.cancel)?;
+        let status = block_on(pod.until_started(outcome));
+        match status.and_then(|status| engine.confirm(image, &status).map(|()| !names_no_program(&status))) {
             Err(Stop::Ended(Exit::Lost(_))) if tries < MOST_TRIES => tries += 1,
             Err(stop @ Stop::Ended(_)) => {
                 let error = Error::from(stop).recast(ErrorKind::Task, ErrorKind::Engine);

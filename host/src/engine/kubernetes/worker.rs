@@ -42,7 +42,7 @@ impl<'a> PodWorker<'a> {
             status::container(pod, container).filter(|_| status::has_started(pod, container)).cloned()
         };
         let started = block_on(pod.until_started(started))?;
-        engine.identify_by(&started).confirm(image, &started)?;
+        engine.confirm(image, &started)?;
 
         // The cluster has one log for both streams, less those that are kept for outputs.
         let keeps_stderr = engine.setup.task.captured_streams().any(|stream| stream == Stream::Stderr);
@@ -92,8 +92,7 @@ impl<'a> PodWorker<'a> {
 impl Worker for PodWorker<'_> {
     fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
         let blueprint = &self.engine.blueprint;
-        let pinned = self.engine.identity.get().and_then(|identity| identity.pinned.as_ref());
-        let image = pinned.unwrap_or(&self.engine.named_image.id);
+        let image = self.engine.image_to_ask_for();
         let carried = carried::script(attempt.plan, attempt.inputs);
         let manifest = blueprint.task_pod(attempt.plan, attempt.argv, image, carried.as_deref())?;
         let pod = PodHandle::create(self.engine, manifest, attempt.cancel)?;
