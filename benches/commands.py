@@ -75,7 +75,7 @@ def many_inputs(here: Project, count: int) -> Command:
     ]
 
 
-def table(here: Project, megabytes: int, input_type: str, outputs: dict[str, str]) -> Command:
+def table(here: Project, megabytes: int, input_type: str, outputs: dict[str, str], **keys: str) -> Command:
     block = "".join(
         f"sample-{number:06},{number * 7},{number / 3:.4f},some words\n" for number in range(25_000)
     )
@@ -83,7 +83,8 @@ def table(here: Project, megabytes: int, input_type: str, outputs: dict[str, str
         f"{megabytes}.csv", "name,reads,share,note\n" + block * (megabytes * 10**6 // len(block))
     )
     command = ["toolbox", "copy", "/var/inputs/t", "/var/outputs/t"]
-    task = wasi_task(here, f"table-{input_type}", command=command, inputs={"t": input_type}, outputs=outputs)
+    inputs = {"t": input_type}
+    task = wasi_task(here, f"table-{input_type}", command=command, inputs=inputs, outputs=outputs, **keys)
     return [STEVO, "run", task, f"t={path}"]
 
 
@@ -134,4 +135,9 @@ with project() as here:
     as_output = table(here, 100, "File", {"t": "csv"})
     scaling(here, "A 100 MB `csv` output", table(here, 10, "File", {"t": "csv"}), as_output)
     report("… peak memory", here.cost(as_output).peak_megabytes, " MB")
+    cached = table(here, 100, "File", {"t": "csv"}, cache="auto")
+    here.seconds(cached)
+    hit = here.cost(cached)
+    report("The same from the cache", hit.seconds, " s")
+    report("… peak memory", hit.peak_megabytes, " MB")
     past_runs(here, 100_000)

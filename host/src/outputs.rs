@@ -1,5 +1,6 @@
 //! The results of one call.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -47,8 +48,11 @@ impl Outputs {
         self.0.keys()
     }
 
-    pub(crate) fn to_msgpack(&self, name: &str) -> Option<Vec<u8>> {
-        rmp_serde::to_vec(self.0.get(name)?).ok()
+    pub(crate) fn to_msgpack(&self, name: &str) -> Option<Cow<'_, [u8]>> {
+        self.0.get(name).map(|held| match held {
+            Held::Value(value) => value.to_msgpack().into(),
+            Held::Packed(packed) => packed.bytes().into(),
+        })
     }
 
     pub(crate) fn insert(&mut self, name: &str, value: Value) {

@@ -1,4 +1,4 @@
-//! A plugin's value, kept as the MessagePack that it came in.
+//! A value kept as MessagePack, which is how a plugin gives it.
 //!
 //! As a [`Value`], a table takes over twenty times its file's size, and most results are only printed.
 
@@ -6,11 +6,11 @@ use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
 use rmp::Marker;
+use serde::de::Error as _;
 use serde::ser::{Error as _, SerializeMap, SerializeSeq};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stevo_plugin::value::{MAX_DEPTH, Value};
 
-use crate::limits::REPLY_VALUES;
 use crate::wording::quoted;
 
 /// Cheap to clone. It serializes as its value does.
@@ -19,17 +19,21 @@ pub(crate) struct Packed(Arc<(Vec<u8>, OnceLock<Value>)>);
 
 impl Packed {
     /// The error says what `bytes` are, if they are not one value within the limits.
-    pub fn new(bytes: Vec<u8>) -> Result<Self, String> {
+    pub fn new(bytes: Vec<u8>, most_values: usize) -> Result<Self, String> {
         let mut rest = &bytes[..];
-        check(&mut rest, 0, &mut 0)?;
+        check(&mut rest, 0, &mut 0, most_values)?;
         if !rest.is_empty() {
             return Err(malformed("bytes follow the value"));
         }
         Ok(Self(Arc::new((bytes, OnceLock::new()))))
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0.0
+    }
+
     pub fn to_value(&self) -> Value {
-        Value::from_msgpack(&self.0.0).expect("it was checked")
+        Value::from_msgpack(self.bytes()).expect("it was checked")
     }
 
     /// The same, made once and kept.
@@ -68,20 +72,25 @@ fn malformed(cause: impl std::fmt::Display) -> String {
     format!("malformed data: {cause}")
 }
 
-fn check(rest: &mut &[u8], depth: usize, count: &mut usize) -> Result<(), String> {
+pub(crate) fn holds_non_finite_float(mut msgpack: &[u8]) -> bool {
+    std::iter::from_fn(|| token(&mut msgpack).ok())
+        .any(|token| matches!(token, Token::Other(Value::Float(number)) if !number.is_finite()))
+}
+
+fn check(rest: &mut &[u8], depth: usize, count: &mut usize, most: usize) -> Result<(), String> {
     *count += 1;
     match token(rest)? {
-        _ if *count > REPLY_VALUES => Err(format!("more than the limit of {REPLY_VALUES} values")),
+        _ if *count > most => Err(format!("more than the limit of {most} values")),
         Token::List(_) | Token::Map(_) if depth == MAX_DEPTH => {
             Err(format!("data nested deeper than the limit of {MAX_DEPTH}"))
         }
-        Token::List(length) => (0..length).try_for_each(|_| check(rest, depth + 1, count)),
+        Token::List(length) => (0..length).try_for_each(|_| check(rest, depth + 1, count, most)),
         Token::Map(length) => {
             let mut keys = Vec::new();
             for _ in 0..length {
                 let Token::Text(key) = token(rest)? else { return Err(malformed("a key is no string")) };
                 keys.push(key);
-                check(rest, depth + 1, count)?;
+                check(rest, depth + 1, count, most)?;
             }
             keys.sort_unstable();
             let twins = keys.windows(2).find(|pair| pair[0] == pair[1]);
@@ -93,9 +102,17 @@ fn check(rest: &mut &[u8], depth: usize, count: &mut usize) -> Result<(), String
     }
 }
 
+impl<'de> Deserialize<'de> for Packed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut packer = rmp_serde::Serializer::new(Vec::new());
+        serde_transcode::transcode(deserializer, &mut packer).map_err(D::Error::custom)?;
+        Self::new(packer.into_inner(), usize::MAX).map_err(D::Error::custom)
+    }
+}
+
 impl Serialize for Packed {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Next(RefCell::new(&self.0.0)).serialize(serializer)
+        Next(RefCell::new(self.bytes())).serialize(serializer)
     }
 }
 
@@ -138,12 +155,13 @@ mod tests {
                 let at = random.usize(..bytes.len());
                 bytes[at] = if random.bool() { random.u8(..) } else { b'a' };
             }
-            if let Ok(packed) = Packed::new(bytes) {
+            if let Ok(packed) = Packed::new(bytes, 100) {
                 passed += 1;
-                assert_eq!(
-                    serde_json::to_string(&packed).unwrap(),
-                    serde_json::to_string(packed.value()).unwrap()
-                );
+                let printed = serde_json::to_string(&packed).unwrap();
+                assert_eq!(printed, serde_json::to_string(packed.value()).unwrap());
+                let read: Packed = serde_json::from_str(&printed).unwrap();
+                assert_eq!(read.value(), &serde_json::from_str::<Value>(&printed).unwrap());
+                assert_eq!(read.value() != packed.value(), holds_non_finite_float(packed.bytes()));
             }
         }
         assert!((7_000..19_000).contains(&passed), "{passed}");
@@ -151,11 +169,12 @@ mod tests {
 
     #[test]
     fn it_nests_as_deep_as_a_value_and_repeats_no_key() {
-        let nested = |depth| Packed::new([vec![0x91; depth], vec![0]].concat());
+        let nested = |depth| Packed::new([vec![0x91; depth], vec![0]].concat(), 1000);
         assert!(matches!(nested(MAX_DEPTH).unwrap().value(), Value::List(_)));
         assert!(nested(MAX_DEPTH + 1).is_err_and(|why| why.contains("nested deeper")));
         assert!(
-            Packed::new(b"\x83\xa1a\x01\xa1b\x02\xa1a\x03".into()).is_err_and(|why| why.contains("repeated"))
+            Packed::new(b"\x83\xa1a\x01\xa1b\x02\xa1a\x03".into(), 9)
+                .is_err_and(|why| why.contains("repeated"))
         );
     }
 }

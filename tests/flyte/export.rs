@@ -1,7 +1,7 @@
 //! `export` and `check --engine flyte`, which need no deployment.
 
 use serde_json::{Value as Json, json};
-use stevo::{Config, EngineKind, Runner, Syntax, Task};
+use stevo::{EngineKind, Runner, Syntax, Task};
 
 use super::{fixture, isolated};
 use crate::support::{Project, Ran};
@@ -147,8 +147,7 @@ fn a_dry_run_renders_values_as_flytes_own_code_does() {
 #[test]
 fn placeholders_are_found_where_the_renderer_finds_them() {
     let project = Project::new();
-    let mut config = Config::new(project.home());
-    config.cache_folder = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/stevo-cache").into());
+    let config = project.config();
     let slots: [&[&str]; 7] = [
         &["{{", "{{", "{{{", "{", "é{{"],
         &["", "", " ", "\n\t"],

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 
 use serde_json::json;
+use stevo::{MapOptions, Runner, Sheet, Task, Value};
 
 use super::{column, map, with_numbers};
 use crate::support::{Project, Ran, image};
@@ -32,6 +33,30 @@ fn only_what_did_not_succeed_runs_again() {
             let ran = map(&project, &[out, &["--resume"]].concat());
             assert_eq!(contents(&project, ran.exits(0, &[reused])), ["first", "second"]);
         }
+    }
+}
+
+#[test]
+fn a_reused_row_keeps_an_infinity_in_a_dict_apart_from_its_name() {
+    let project = Project::new();
+    project.write("d", r#"{"a": Infinity, "b": "Infinity"}"#).write("sheet.csv", "d\nd\n");
+    project.wasi_task(
+        "task.toml",
+        "copy /var/inputs/d /var/outputs/d",
+        "inputs.d = 'File'\noutputs.d = 'dict'",
+    );
+    let runner = Runner::new(Task::load(project.path("task.toml")).unwrap(), &project.config()).unwrap();
+    let options = MapOptions { resume: true, ..MapOptions::default() };
+    for is_reused in [false, true, true] {
+        let (sheet, mut seen) = (Sheet::File(project.path("sheet.csv")), Vec::new());
+        let note = |row: stevo::Row| {
+            seen.push((row.reused, row.outputs?["d"].clone()));
+            Ok(())
+        };
+        runner.map(sheet, &runner.inputs(), &options, note).unwrap();
+        let entries =
+            [("a".into(), Value::Float(f64::INFINITY)), ("b".into(), Value::Str("Infinity".into()))];
+        assert_eq!(seen, [(is_reused, Value::Map(entries.into()))]);
     }
 }
 

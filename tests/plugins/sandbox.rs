@@ -78,8 +78,7 @@ fn a_panic_in_a_format_or_renderer_reaches_the_user() {
 fn the_call_after_a_trap_works_in_the_same_process() {
     let project = project();
     project.write("x", "text");
-    let mut config = stevo::Config::new(project.home());
-    config.cache_folder = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/stevo-cache").into());
+    let mut config = project.config();
     config.plugin_limits.set_time("1s").unwrap();
     config.plugin_limits.set_memory("32Mi").unwrap();
     let plugins = stevo::plugin::Plugins::new(&config, Some(&project.path(""))).unwrap();

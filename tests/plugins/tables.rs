@@ -96,8 +96,7 @@ fn a_sep_line_does_not_reach_the_task_as_a_row() {
 fn a_file_is_closed_once_it_has_been_read() {
     let project = Project::new();
     let file = project.write("x", "a\n1\n").path("x").canonicalize().unwrap();
-    let mut config = stevo::Config::new(project.home());
-    config.cache_folder = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/stevo-cache").into());
+    let config = project.config();
     let csv = stevo::plugin::Plugins::new(&config, None).unwrap().converter("csv").unwrap();
     csv.read_path(&file, &stevo::Map::new()).unwrap();
     let mut open = std::fs::read_dir("/proc/self/fd").unwrap().flatten().flat_map(|fd| fd.path().read_link());

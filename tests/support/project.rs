@@ -7,6 +7,9 @@ use tempfile::TempDir;
 
 use super::{Ran, docker, repo, stdout_of};
 
+/// Tests share compiled plugins and nothing else.
+const CACHE_FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/stevo-cache");
+
 pub struct Project {
     root: TempDir,
 }
@@ -26,6 +29,13 @@ impl Project {
     /// `$STEVO_HOME`, which is beside the working folder.
     pub fn home(&self) -> PathBuf {
         self.root.path().join("home")
+    }
+
+    /// This project's store, for the library.
+    pub fn config(&self) -> stevo::Config {
+        let mut config = stevo::Config::new(self.home());
+        config.cache_folder = Some(CACHE_FOLDER.into());
+        config
     }
 
     pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {
@@ -66,12 +76,12 @@ impl Project {
         command
     }
 
-    /// Any program, with this project's store. Tests share compiled plugins and nothing else.
+    /// Any program, with this project's store.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).stdin(Stdio::null());
         command.env("STEVO_HOME", self.home()).env_remove("STEVO_PLUGIN_PATH");
-        command.env("STEVO_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("stevo-cache"));
+        command.env("STEVO_CACHE_DIR", CACHE_FOLDER);
         command
     }
 

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 use serde_json::json;
-use stevo::{Config, ErrorKind, Runner, Syntax, Task, Value};
+use stevo::{ErrorKind, Runner, Syntax, Task, Value};
 
 use crate::support::{Need, Project, Ran, program};
 
@@ -76,9 +76,7 @@ fn scripts(project: &Project, renderer: &str, script: &str, texts: &[String]) ->
     let command = ["sh", "-c", &script.replace('§', placeholder)];
     let task = json!({"image": "a", "renderer": renderer, "command": command, "inputs": {"x": "str"}});
     let task = Task::parse(&task.to_string(), Syntax::Json, project.path("")).unwrap();
-    let mut config = Config::new(project.home());
-    config.cache_folder = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/stevo-cache").into());
-    let runner = Runner::new(task, &config).unwrap();
+    let runner = Runner::new(task, &project.config()).unwrap();
     let render =
         |text: &String| match runner.plan(runner.inputs().set("x", Value::Str(text.clone())).unwrap()) {
             Ok(plan) => Some(plan.argv()[2].clone()),

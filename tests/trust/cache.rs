@@ -109,6 +109,20 @@ fn a_hit_gives_every_type_back_as_it_was() {
 }
 
 #[test]
+fn a_hit_tells_a_number_that_is_not_finite_from_its_name_in_a_table_or_a_dict() {
+    let site = Site::without_engine();
+    site.write("t", "name,x\nNaN,NaN\n").write("d", r#"{"a": [-Infinity, "-Infinity"]}"#).wasi(
+        "copy I/t O/t ; copy I/d O/d",
+        "cache = 'auto'\ninputs = { t = 'File', d = 'File' }\n\
+         outputs = { t = { type = 'csv', options.columns.x = 'float' }, d = 'dict' }",
+    );
+    let args = ["t=t", "d=d", "--format", "toml"];
+    let expected = "t = [{ name = \"NaN\", x = nan }]\nd = { a = [-inf, \"-Infinity\"] }\n";
+    assert_eq!(site.call(&args).ok().stdout, expected);
+    assert_eq!(hit(&site, &args).stdout, expected);
+}
+
+#[test]
 fn a_large_input_is_hashed_once_yet_an_edit_that_keeps_size_and_time_is_seen() {
     let site = need!(Site::local());
     site.write("large", vec![b'a'; LARGE]);

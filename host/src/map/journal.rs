@@ -10,7 +10,7 @@ use super::Row;
 use crate::error::{OnPath, Result};
 use crate::files::Digest;
 use crate::run::{Call, Session, as_json};
-use crate::store::AttemptRecord;
+use crate::store::{AttemptRecord, Exact};
 
 /// What a later `map` needs to take a row over.
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub(super) struct Receipt {
     pub origin: String,
     /// The folder of its files, with their fingerprint.
     pub files: Option<(PathBuf, Digest)>,
+    #[serde(default, skip_serializing_if = "Exact::is_empty")]
+    pub exact: Exact,
 }
 
 #[derive(Serialize)]

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use serde::Deserialize;
-use stevo_plugin::value::Map;
 
 use super::journal::Receipt;
 use crate::error::Result;
@@ -16,6 +15,7 @@ use crate::files::{Digest, Folder, read_json, write_json};
 use crate::remote::uri_in;
 use crate::run::{Results, Session, results_in};
 use crate::runtime::lock;
+use crate::store::Saved;
 use crate::{Store, Task};
 
 /// The runs of one task over one sheet into one folder, oldest first.
@@ -125,14 +125,13 @@ impl Earlier {
         };
         let mut line = vec![0; place.length];
         self.journals[place.journal].read_exact_at(&mut line, place.offset).ok()?;
-        let Stored::<Map> { outputs, receipt, .. } = serde_json::from_slice(&line).ok()?;
+        let Stored::<Saved> { outputs, receipt, .. } = serde_json::from_slice(&line).ok()?;
+        let mut values = outputs.restore(task, &receipt.exact)?;
         let Some((folder, expected)) = &receipt.files else {
-            return Some((Results::restore(task, outputs, Folder::default()), receipt));
+            return Some((Results { values, files: Folder::default() }, receipt));
         };
         let (files, _) = results_in(task, folder).filter(|(_, fingerprint)| fingerprint == expected)?;
-        let mut results = Results::restore(task, outputs, files);
-        let relative = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
-        results.values.move_paths(&relative);
-        Some((results, receipt))
+        values.move_paths(&|path| path.strip_prefix(folder).unwrap_or(path).to_owned());
+        Some((Results { values, files }, receipt))
     }
 }

@@ -12,7 +12,7 @@ use super::sheet::SheetRow;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Folder, Tree};
 use crate::run::{Call, Delivery, Lane, Results, Session, first_clash};
-use crate::store::Status;
+use crate::store::{Exact, Status};
 use crate::{Outputs, Plan};
 
 /// How one row of a sheet ended. It serializes as a line of `stevo map`'s output.
@@ -98,6 +98,7 @@ impl RowRunner<'_> {
                     key: session.key(&inputs)?.digest,
                     origin: format!("{}/{number}", session.id()),
                     files: None,
+                    exact: Exact::of(&delivery.values),
                 },
             };
             if let Some(fingerprint) = delivery.fingerprint()? {

@@ -2,6 +2,7 @@
 
 use stevo_plugin::value::Value;
 
+use crate::limits::REPLY_VALUES;
 use crate::packed::Packed;
 use crate::wording;
 
@@ -9,7 +10,7 @@ pub(super) const MOST_BYTES: usize = 512 << 20;
 const MOST_MESSAGE_BYTES: usize = 4096;
 
 pub(super) fn packed(bytes: Vec<u8>) -> wasmtime::Result<Packed> {
-    Packed::new(bytes).map_err(|what| wasmtime::format_err!("it returned {what}"))
+    Packed::new(bytes, REPLY_VALUES).map_err(|what| wasmtime::format_err!("it returned {what}"))
 }
 
 pub(super) fn value(bytes: Vec<u8>) -> wasmtime::Result<Value> {

@@ -16,7 +16,7 @@ use crate::files::{Folder, Tree};
 use crate::packed::Packed;
 use crate::task::Output;
 use crate::value::{coerce, from_text, map_leaves};
-use crate::{Outputs, Task, limits, wording};
+use crate::{Outputs, limits, wording};
 
 const MOST_REPORT_BYTES: u64 = 4096;
 
@@ -25,16 +25,6 @@ pub(crate) struct Results {
     /// Paths are relative to `files`.
     pub values: Outputs,
     pub files: Folder,
-}
-
-impl Results {
-    /// From values that were stored as plain data.
-    pub fn restore(task: &Task, mut plain: Map, files: Folder) -> Self {
-        let typed = task.outputs.iter().map(|(name, output)| {
-            (name.clone(), plain.swap_remove(name).unwrap_or_default().typed(&output.ty))
-        });
-        Self { values: Map::from_iter(typed).into(), files }
-    }
 }
 
 pub(super) struct Collector<'a> {

@@ -108,8 +108,7 @@ impl<'a> Lane<'a> {
     fn cached(&self, cache: &Cache, key: &Key, call: &mut Call) -> Result<Option<Delivery>> {
         let session = self.session;
         let Some(hit) = cache.find(key, &session.options.cancel)? else { return Ok(None) };
-        let results = Results::restore(session.runner.task(), hit.outputs, hit.files);
-        match self.prepare(results, call) {
+        match self.prepare(Results { values: hit.outputs, files: hit.files }, call) {
             Ok(delivery) => {
                 session.options.observer.notify(Event::CacheHit { run: &hit.origin.run });
                 call.cached_from = Some(hit.origin);

@@ -23,7 +23,7 @@ pub(crate) struct Session<'a> {
     pub mask: &'a Mask,
     pub engine: &'a dyn Engine,
     pub(super) setup: Setup<'a>,
-    cache: Option<Cache>,
+    cache: Option<Cache<'a>>,
     pub(super) downloads: Downloads,
     /// `options.out`, made absolute unless it is a URI.
     pub out: Option<PathBuf>,
@@ -58,7 +58,7 @@ impl Session<'_> {
             let secrets = engine.secrets().inspect(|own| mask = own.mask()).unwrap_or(&secrets);
             let uses_cache = task.cache.behavior != CacheBehavior::Disable && !kind.is_backend();
             let digests = config.digests();
-            let cache = uses_cache.then(|| Cache::new(&store, digests.clone(), &task.name));
+            let cache = uses_cache.then(|| Cache::new(&store, digests.clone(), task));
             let session = Session {
                 runner,
                 options,
@@ -104,7 +104,7 @@ impl Session<'_> {
     }
 
     /// The cache, if this task's results may come from it.
-    pub fn cache(&self) -> Result<Option<&Cache>> {
+    pub fn cache(&self) -> Result<Option<&Cache<'_>>> {
         Ok(if self.cache.is_some() && self.allows_reuse()? { self.cache.as_ref() } else { None })
     }
 

@@ -7,13 +7,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use stevo_plugin::value::Map;
 
-use super::{FORMAT, Origin, Store};
-use crate::Outputs;
+use super::{Exact, FORMAT, Origin, Saved, Store};
 use crate::error::{OnPath, Result};
 use crate::event::{Cancel, Observer};
 use crate::files::{self, Access, Digest, Digests, Folder, Tree, read_json, write_json};
+use crate::{Outputs, Task};
 
 const LOCK_POLL: Duration = Duration::from_millis(25);
 
@@ -35,39 +34,41 @@ impl Key {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry<O = Map> {
+struct Entry<O> {
     version: u32,
     run: String,
     row: Option<u64>,
     /// Paths are relative to `files`.
     outputs: O,
+    #[serde(default, skip_serializing_if = "Exact::is_empty")]
+    exact: Exact,
     files: Digest,
 }
 
-/// Its outputs come back as plain data.
-pub(crate) struct Hit<O = Map> {
+pub(crate) struct Hit<O = Outputs> {
     pub origin: Origin,
     pub outputs: O,
     pub files: Folder,
 }
 
-pub(crate) struct Cache {
+pub(crate) struct Cache<'a> {
+    task: &'a Task,
     folder: PathBuf,
     digests: Digests,
     /// The key of the task's last stored result, to say why a call missed.
     last_key: PathBuf,
 }
 
-impl Cache {
-    pub fn new(store: &Store, digests: Digests, task_name: &str) -> Self {
+impl<'a> Cache<'a> {
+    pub fn new(store: &Store, digests: Digests, task: &'a Task) -> Self {
         let folder = store.home.join("cache");
-        Self { last_key: folder.join(".last").join(Digests::of_bytes(task_name)), folder, digests }
+        Self { task, last_key: folder.join(".last").join(Digests::of_bytes(&task.name)), folder, digests }
     }
 
     /// An entry whose files are not what was stored is a miss.
     pub fn find(&self, key: &Key, cancel: &Cancel) -> Result<Option<Hit>> {
         let folder = self.folder.join(&key.digest);
-        let Ok(entry) = read_json::<Entry>(&folder.join("entry.json")) else {
+        let Ok(entry) = read_json::<Entry<Saved>>(&folder.join("entry.json")) else {
             tracing::debug!("cache miss: {}", self.explain_miss(key));
             return Ok(None);
         };
@@ -76,14 +77,15 @@ impl Cache {
                 && self.digests.of_tree(files, cancel).is_ok_and(|digest| digest == entry.files)
         });
         cancel.check()?;
-        let Some(Tree::Folder(files)) = files else {
+        let outputs = entry.outputs.restore(self.task, &entry.exact);
+        let (Some(Tree::Folder(files)), Some(outputs)) = (files, outputs) else {
             tracing::debug!("cache miss: the stored result is damaged");
             return Ok(None);
         };
         // `gc` goes by the time of last use.
         let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
         let origin = Origin { run: entry.run, row: entry.row };
-        Ok(Some(Hit { origin, outputs: entry.outputs, files: Arc::unwrap_or_clone(files) }))
+        Ok(Some(Hit { origin, outputs, files: Arc::unwrap_or_clone(files) }))
     }
 
     fn explain_miss(&self, key: &Key) -> String {
@@ -107,10 +109,10 @@ impl Cache {
         let copy = &mut |file: &_, to: &_| files::copy_file(file, to, Access::Caller, cancel);
         files::write_tree(&hit.files.into(), &draft.join("files"), Access::Caller, copy)?;
         let digest = self.digests.of_tree(&Tree::scan(&draft.join("files"))?, cancel)?;
-        let Origin { run, row } = hit.origin;
+        let (Origin { run, row }, exact) = (hit.origin, Exact::of(hit.outputs));
         write_json(
             &draft.join("entry.json"),
-            &Entry { version: FORMAT, run, row, outputs: hit.outputs, files: digest },
+            &Entry { version: FORMAT, run, row, outputs: hit.outputs, exact, files: digest },
         )?;
 
         files::private_folder(&self.folder)?;

@@ -8,6 +8,7 @@ mod gc;
 mod logs;
 mod record;
 mod rows;
+mod saved;
 mod workspace;
 
 use std::path::{Component, Path, PathBuf};
@@ -16,6 +17,7 @@ pub(crate) use cache::{Cache, Hit, Key};
 pub use gc::Reclaimed;
 pub use record::{AttemptRecord, Kind as RunKind, PluginRecord, Record, RowCounts, Status};
 pub use rows::Origin;
+pub(crate) use saved::{Exact, Saved};
 pub(crate) use workspace::{Leftover, Workspace};
 
 use crate::Config;
