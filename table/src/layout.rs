@@ -10,6 +10,9 @@ use crate::{Error, Hints, Row, is_blank};
 
 const DELIMITERS: [u8; 3] = *b",;\t";
 
+/// What programs write in place of a number.
+const MISSING_NUMBERS: [&str; 7] = ["na", "n/a", "#n/a", "null", "none", "-", "."];
+
 /// How far to read ahead when no name gives the header away.
 const SAMPLE_LINES: usize = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
@@ -44,7 +47,29 @@ pub(crate) fn find(lines: &mut Lines<impl Read>, hints: Hints<'_>) -> Result<Lay
         let cause = "only this comment names a known column; if it is the header, remove its `#`";
         return Err(Error::new(line, cause));
     }
-    by_shape(lines.ahead.make_contiguous(), &delimiters)
+    let sample = lines.ahead.make_contiguous();
+    let layout = by_shape(sample, &delimiters)?;
+    match doubtful_comment(sample, layout) {
+        Some(line) => Err(Error::new(
+            line,
+            "this is a comment or the header; remove the line or its `#`, or declare one of the columns",
+        )),
+        None => Ok(layout),
+    }
+}
+
+/// A line behind `# ` that is as wide as the table, where the row below speaks against how it was read.
+fn doubtful_comment(sample: &[Line], layout: Layout) -> Option<u64> {
+    let rows = rows(sample, layout.delimiter);
+    let pairs = rows.iter().zip(rows.iter().skip(1));
+    let mut wide =
+        pairs.filter(|(row, below)| row.cells[0].starts_with("# ") && row.extent() == below.extent());
+    let doubtful = wide.find(|(row, below)| match holds_numbers(below) {
+        true => below.line == layout.header_line,
+        // Prose seldom holds tabs.
+        false => row.line == layout.header_line && layout.delimiter != b'\t',
+    });
+    doubtful.map(|(row, _)| row.line)
 }
 
 /// The delimiter that splits the first row into the hinted columns.
@@ -88,10 +113,12 @@ enum Naming {
 fn by_names(sample: &[Line], delimiters: &[u8], names: &[String]) -> Option<Naming> {
     let (above, last) = sample.split_at(sample.len() - 1);
     let names: Vec<_> = names.iter().map(|name| name.trim().to_lowercase()).collect();
-    let is_known = |cell: &String| names.contains(&cell.trim().to_lowercase());
+    let is_known = |cell: &str| names.contains(&cell.trim().to_lowercase());
     let candidates = delimiters.iter().rev().filter(|_| !names.is_empty()).filter_map(|&delimiter| {
         let header = rows(last, delimiter).pop()?;
-        let found = header.cells.iter().filter(|cell| is_known(cell)).count();
+        let is_named_behind_hash = is_comment(&header) && is_known(header.cells[0].trim_start_matches('#'));
+        let found =
+            header.cells.iter().filter(|cell| is_known(cell)).count() + usize::from(is_named_behind_hash);
         // A cell of data may happen to spell one name, but then a row as wide stands above it.
         let is_title = |row: &Row| {
             let is_set_apart = row.extent() == 1 && is_phrase(row) && row.line + 1 < header.line;
@@ -181,21 +208,25 @@ fn header_index(rows: &[Row], usual_width: usize) -> usize {
     let usual =
         || rows.iter().enumerate().filter(|(_, row)| row.cells.len() == usual_width && !is_comment(row));
     let Some((index, header)) = usual().rev().max_by_key(|(_, row)| row.extent()) else { return 0 };
-    let is_number = |cell: &String| cell.trim().replace(',', ".").parse::<f64>().is_ok();
-    let heads_numbers = !header.cells.iter().any(is_number)
-        && rows.get(index + 1).is_some_and(|below| below.cells.iter().any(is_number));
+    let heads_numbers = !holds_numbers(header) && rows.get(index + 1).is_some_and(holds_numbers);
     let is_title = |(position, row): (usize, &Row)| {
         let is_above_a_gap = row.line + ((index - position) as u64) < header.line;
         // `Sample name,` has a cell for each column, so it may as well be a header that lacks a name.
         let is_padded = row.cells.len() >= header.extent();
         let is_short = row.extent() * 2 + usize::from(is_padded) <= header.extent();
-        let is_caption = is_short && is_phrase(row) && index + 1 < rows.len();
+        let is_caption =
+            is_short && is_phrase(row) && index + 1 < rows.len() && !(is_padded && holds_numbers(header));
         let is_over_a_header = row.extent() == 1 && row.cells.len() > 2 && heads_numbers;
         is_comment(row)
             || row.extent() < header.extent() && (is_above_a_gap || is_caption || is_over_a_header)
     };
     let starts_with_a_number = header.cells[0].trim().parse::<f64>().is_ok();
     if !starts_with_a_number && rows[..index].iter().enumerate().all(is_title) { index } else { 0 }
+}
+
+fn holds_numbers(row: &Row) -> bool {
+    let mut cells = row.cells.iter().map(|cell| cell.trim().to_lowercase());
+    cells.any(|cell| cell.replace(',', ".").parse::<f64>().is_ok() || MISSING_NUMBERS.contains(&&*cell))
 }
 
 /// `#chrom` and `#` are names of columns; `# made by hand` and `##version=2` are comments.

@@ -34,7 +34,8 @@ pub struct Hints<'a> {
     pub columns: &'a [String],
 }
 
-/// A row that is not blank. In a table of one column, a cell in quotes is never blank.
+/// A row that is not blank, unless those are [kept](Table::keep_blank_rows). In a table of one column, a cell
+/// in quotes is never blank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
     /// The line on which it starts, from 1.
@@ -78,6 +79,8 @@ pub struct Table<R> {
     /// For each cell of a row, whether it belongs to a column. The others must be empty.
     kept: Vec<bool>,
     header_line: Option<u64>,
+    keeps_blank_rows: bool,
+    first_skipped_row: Option<u64>,
     tidy: bool,
     failed: bool,
 }
@@ -122,9 +125,21 @@ impl<R: Read> Table<R> {
             columns,
             kept,
             header_line: None,
+            keeps_blank_rows: false,
+            first_skipped_row: None,
             tidy: true,
             failed: false,
         }
+    }
+
+    /// Sets whether a row of only empty cells is given. A line that lacks a row's delimiters never is.
+    pub fn keep_blank_rows(self, keeps_blank_rows: bool) -> Self {
+        Self { keeps_blank_rows, ..self }
+    }
+
+    /// The line of the first row so far that was skipped and could have been [kept](Self::keep_blank_rows).
+    pub fn first_skipped_row(&self) -> Option<u64> {
+        self.first_skipped_row
     }
 
     /// The header's names, without their padding.
@@ -168,6 +183,11 @@ impl<R: Read> Table<R> {
             // With one column, quotes are all that tells an empty cell from a blank line.
             if row.extent() > 0 || has_quotes && self.columns.len() == 1 {
                 return Ok(Some(row));
+            } else if !self.kept.is_empty() && row.fits(self.kept.len()) {
+                if self.keeps_blank_rows {
+                    return Ok(Some(row));
+                }
+                self.first_skipped_row.get_or_insert(row.line);
             }
             self.tidy = false;
         }
@@ -190,20 +210,35 @@ impl<R: Read> Table<R> {
                 }
             }
         }
-        if self.header_line.is_some() && width > 1 && row.cells[1..] == self.columns[1..] {
-            let (cell, name) = (&row.cells[0], &self.columns[0]);
-            if cell == name {
-                return Err(Error::new(row.line, "the header is repeated here; remove this line"));
-            } else if name.strip_prefix('#').is_some_and(|name| name.trim() == cell) {
-                return Err(Error::new(row.line, "the header is repeated here; remove the one behind `#`"));
-            }
+        if self.header_line.is_some() && width > 1 {
+            self.refuse_second_header(&row)?;
         }
         Ok(row)
+    }
+
+    fn refuse_second_header(&self, row: &Row) -> Result<(), Error> {
+        let is_alike = |cell: &str, name: &str| cell.trim().eq_ignore_ascii_case(name.trim());
+        // `# columns: a,b` has the shape of a header, and only the real one below shows that it is none.
+        let is_comment = |text: &str| text.starts_with(' ') || is_alike(&row.cells[0], text);
+        if row.cells == self.columns {
+            Err(Error::new(row.line, "the header is repeated here; remove this line"))
+        } else if self.columns[0].strip_prefix('#').is_some_and(is_comment)
+            && row.cells.iter().zip(&self.columns).skip(1).all(|(cell, name)| is_alike(cell, name))
+        {
+            Err(Error::new(row.line, "the header is repeated here; remove the one behind `#`"))
+        } else {
+            Ok(())
+        }
     }
 
     fn ragged(&self, row: &Row) -> Error {
         let width = self.kept.len();
         let (found, advice) = match row.extent() {
+            found if found == width + 1 && self.header_line == Some(row.line - 1) => (
+                found,
+                "put a cell that holds the delimiter in double quotes, or name the first column if it holds \
+                 row names, as R's does",
+            ),
             found if found > width => (found, "put a cell that holds the delimiter in double quotes"),
             _ => (row.cells.len(), "an empty cell still needs its delimiter"),
         };

@@ -57,6 +57,8 @@ fn cells_are_kept_as_written() {
         ("# of reads,name\n5,x\n", "# of reads|name / 5|x"),
         ("gene list\nA\nB;C\nD\n", "gene list / A / B;C / D"),
         ("Samples of May,,\na,b,c\nx,y,z\n", "a|b|c / x|y|z"),
+        ("Reads by year\ngene,2020,2021\nx,1,2\n", "gene|2020|2021 / x|1|2"),
+        ("# sample\tgroup\na\tx\n", "# sample|group / a|x"),
         ("x\n1\n\"\"\n\n \n\" \"\n2\n", "x / 1 /  /   / 2"),
         ("a,b\n\"\"\n1,2\n", "a|b / 1|2"),
         ("a,b\n", "a|b"),
@@ -78,7 +80,13 @@ fn a_fault_names_its_line_and_cause() {
         (b"a,b\n\"1\"x,2\n", 2, "follows a closing quote"),
         (b"a,b, a\n1,2,3\n", 1, "two columns are called `a`"),
         (b"a,b\n1,2\na,b\n", 3, "header is repeated"),
-        (b"# a,b\na,b\n1,2\n", 2, "remove the one behind `#`"),
+        (b"#a,b\na,b\n1,2\n", 2, "remove the one behind `#`"),
+        (b"# columns: A\tB\na\tb\n1\t2\n", 2, "remove the one behind `#`"),
+        (b"# made by a tool,v2\nname,n\na,1\n", 1, "a comment or the header"),
+        (b"# gene, count\nTP53,10\nEGFR,20\n", 1, "a comment or the header"),
+        (b"a\tb\nr1\t1\t2\n", 2, "row names"),
+        (b"gene,,\nBRCA1,NA,\nTP53,2.5,\n", 1, "a name for every column"),
+        (b"Sample name,,\nliver,x,1\nlung,y,2\n", 1, "a name for every column"),
         (b"name,\nliver,x\nlung,y\n", 1, "a name for every column"),
         (b"name,\nliver,1\nlung,2\n", 1, "a name for every column"),
         (b"gene,\nBRCA1,NA\nTP53,2.5\n", 1, "a name for every column"),
@@ -105,14 +113,16 @@ fn names_settle_what_shape_cannot() {
 
 #[test]
 fn a_comment_that_mentions_a_name_is_not_the_header() {
-    for comment in ["# sample, reads", "# has: id, sample, reads", "##columns=id,reads"] {
+    for comment in ["# sample, reads", "# has: id, sample, reads", "##columns=id,reads", "# reads"] {
         for names in [&["reads"][..], &["sample", "reads"]] {
             let found = read(format!("{comment}\nsample,reads\na,1\n"), names);
             assert_eq!(found.as_deref(), Ok("sample|reads / a|1"), "{comment}");
         }
     }
-    let error = read("# sample, reads\na,1\nb,2\n", &["reads"]).unwrap_err();
-    assert!(error.line == 1 && error.cause.contains("remove its `#`"), "{error}");
+    for text in ["# sample, reads\na,1\nb,2\n", "# reads, sample\n1,a\n2,b\n", "# reads\n1\n2\n"] {
+        let error = read(text, &["reads"]).unwrap_err();
+        assert!(error.line == 1 && error.cause.contains("remove its `#`"), "{error}");
+    }
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub struct Options {
     delimiter: Option<String>,
     /// The names of the columns, for a file that has no header.
     header: Option<Vec<String>>,
+    keep_blank_rows: Option<bool>,
 }
 
 impl<const USUAL: u8> Converter for Delimited<USUAL> {
@@ -85,10 +86,11 @@ impl Options {
         // Spreadsheets save "CSV" with whichever delimiter the locale has, so only tabs are sure.
         let delimiter = self.delimiter().or(Some(usual).filter(|&usual| usual == b'\t'));
         let typed: Vec<_> = self.columns.0.keys().cloned().collect();
-        Ok(match &self.header {
+        let table = match &self.header {
             Some(columns) => Table::open_without_header(source, Hints { delimiter, columns })?,
             None => Table::open(source, Hints { delimiter, columns: &typed })?,
-        })
+        };
+        Ok(table.keep_blank_rows(self.keep_blank_rows == Some(true)))
     }
 
     /// The declared type, if any, of each of a table's columns.
@@ -108,7 +110,7 @@ impl Options {
         let names = table.columns().to_vec();
         let types = self.types(&names)?;
         let mut object = Object { names: &names, cells: Vec::new() };
-        for row in table {
+        for row in &mut *table {
             let row = row?;
             object.cells.clear();
             for ((name, ty), text) in names.iter().zip(&types).zip(row.cells) {
@@ -120,7 +122,15 @@ impl Options {
             }
             visit(&object)?;
         }
-        Ok(())
+        let may_all_be_null = types.iter().all(|ty| ty.is_some_and(Type::is_optional));
+        match table.first_skipped_row().filter(|_| may_all_be_null && self.keep_blank_rows.is_none()) {
+            Some(line) => Err(format!(
+                "line {line}: this is a gap or a row of nulls, since every column is Optional; set the option \
+                 `keep_blank_rows` to false or true"
+            )
+            .into()),
+            None => Ok(()),
+        }
     }
 
     /// The columns are the keys in the order first met. A key that a row lacks is an empty cell.

@@ -52,6 +52,25 @@ fn a_file_may_have_another_delimiter_and_no_header() {
 }
 
 #[test]
+fn a_blank_row_that_may_be_a_row_of_nulls_is_neither_dropped_nor_kept_unasked() {
+    for (text, columns, nulls, filled) in [
+        ("n\n\n1\n", r#""n": "Optional[int]""#, r#"{"n": null}"#, r#"{"n": 1}"#),
+        (
+            "n,s\n,\n\n1,a\n",
+            r#""n": "Optional[int]", "s": "Optional[str]""#,
+            r#"{"n": null, "s": null}"#,
+            r#"{"n": 1, "s": "a"}"#,
+        ),
+    ] {
+        let with = |option: &str| read::<Csv>(text, &format!(r#"{{"columns": {{{columns}}}{option}}}"#));
+        assert!(with("").unwrap_err().starts_with("line 2: this is a gap or a row of nulls"));
+        assert_eq!(with(r#", "keep_blank_rows": true"#), Ok(data(&format!("[{nulls}, {filled}]"))));
+        assert_eq!(with(r#", "keep_blank_rows": false"#), Ok(data(&format!("[{filled}]"))));
+    }
+    assert_eq!(read::<Csv>("n,x\n,\n1,\n", TYPED), Ok(data(r#"[{"n": 1, "x": null}]"#)));
+}
+
+#[test]
 fn faults_name_the_line_and_the_column() {
     for (result, expected) in [
         (read::<Csv>("n,x\n1,\nn/a,\n", TYPED), "line 3: column `n` is of type int, but holds \"n/a\""),
