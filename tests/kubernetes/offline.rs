@@ -58,6 +58,7 @@ fn a_pod_holds_no_input_that_its_command_does_not_show() {
         ("flyte", "{{.inputs.n}} {{.inputs.s | path}}", "s = 'File'", "s=f"),
         ("jinja", "{{ inputs.n }} {{ inputs.s | length }}", "s = 'str'", "s=private"),
         ("jinja", "{{ inputs.n }} {{ inputs.s[0] }}", "s = 'list[str]'", r#"s=["a", "private"]"#),
+        ("jinja", "{{ inputs.n }} {{ inputs.s[0] }}", "s = 'list[str]'", r#"s=["pri-vate", "pri", "vate"]"#),
     ] {
         project.shell_task(
             "t.toml",
@@ -68,7 +69,21 @@ fn a_pod_holds_no_input_that_its_command_does_not_show() {
             ),
         );
         let ran = project.run(&["run", "t.toml", "n=1", given, "--engine", "kubernetes", "--dry-run"]);
-        assert!(!ran.json()["manifest"].to_string().contains("private"), "{ran}");
+        let pod = &ran.json()["manifest"];
+        assert!(!pod.to_string().contains("private"), "{ran}");
+        assert!(!pod["spec"]["initContainers"].to_string().contains("printf"), "{ran}");
+    }
+}
+
+#[test]
+fn the_staging_containers_take_the_user_of_a_privileged_task_and_not_its_privilege() {
+    let context = "security_context = { privileged = true, run_as_user = 7 }";
+    let ran =
+        dry_run(&format!("pod_template.pod_spec.containers = [{{ name = 'primary', {context} }}]"), &[]);
+    let spec = &ran.json()["manifest"]["spec"];
+    assert_eq!(spec["containers"][0]["securityContext"], json!({ "privileged": true, "runAsUser": 7 }));
+    for staging in [&spec["initContainers"][0], &spec["containers"][1]] {
+        assert_eq!(staging["securityContext"], json!({ "runAsUser": 7 }));
     }
 }
 

@@ -25,20 +25,29 @@ pub(super) fn script(plan: &Plan, inputs: &Folder) -> Option<String> {
 /// A renderer may mark a part of a value with the input's name, or its length, so the text is what counts.
 fn is_shown(plan: &Plan, input: &str, value: &Value) -> bool {
     plan.arguments.iter().flatten().any(|piece| match piece {
-        Piece::Value { name, text } | Piece::Quoted { name, text } => name == input && spells(text, value),
-        _ => false,
+        Piece::Value { name, text } | Piece::Quoted { name, text } => {
+            name == input && after(text, value).is_some()
+        }
+        Piece::Words { name, items } => name == input && after(&items.join(" "), value).is_some(),
+        Piece::Text(_) => false,
     })
 }
 
-fn spells(text: &str, value: &Value) -> bool {
-    match value {
-        Value::Bool(flag) => text.to_lowercase().contains(&flag.to_string()),
-        Value::Int(number) => text.contains(&number.to_string()),
-        Value::Float(number) => text.contains(&number.to_string()),
-        Value::Str(own) => text.contains(own),
-        Value::List(items) => items.iter().all(|item| spells(text, item)),
-        _ => false,
-    }
+/// What follows `value` in `text`, if that spells all of it.
+fn after<'a>(text: &'a str, value: &Value) -> Option<&'a str> {
+    let spelling = match value {
+        Value::Bool(flag) => flag.to_string(),
+        Value::Int(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        Value::Str(own) => own.clone(),
+        Value::List(items) => return items.iter().try_fold(text, after),
+        _ => return None,
+    };
+    let start = match value {
+        Value::Bool(_) => text.to_ascii_lowercase().find(&spelling),
+        _ => text.find(&spelling),
+    };
+    Some(&text[start? + spelling.len()..])
 }
 
 fn write_entries(script: &mut String, place: &Path, folder: &Folder) -> Option<()> {

@@ -242,6 +242,9 @@ impl<'a> Blueprint<'a> {
         container["securityContext"] = json!({ "allowPrivilegeEscalation": false });
         if self.template.restricts_user() {
             copy_field(&self.template.primary, &mut container, "securityContext");
+            container["securityContext"]
+                .as_object_mut()
+                .and_then(|context| context.shift_remove("privileged"));
             self.set_user(&mut container);
         } else {
             container["securityContext"]["runAsUser"] = 0.into();
