@@ -1,6 +1,7 @@
 //! Hides the values of secrets in text and in streams.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +14,15 @@ const HIDDEN: &[u8] = b"***";
 /// Shorter lines of a long secret, such as a lone `}`, give nothing away.
 const LEAST_LINE_BYTES: usize = 8;
 
+/// As it is, and as JSON and CSV write it inside quotes.
+fn spellings(secret: &[u8]) -> BTreeSet<Vec<u8>> {
+    let escaped = str::from_utf8(secret).into_iter().flat_map(|text| {
+        let json = serde_json::Value::from(text).to_string();
+        [json[1..json.len() - 1].into(), text.replace('"', "\"\"").into()]
+    });
+    escaped.chain([secret.to_vec()]).collect()
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Mask(Arc<[Vec<u8>]>);
 
@@ -24,7 +34,7 @@ impl Mask {
                 let lines = secret.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
                 lines.filter(|line| (LEAST_LINE_BYTES..secret.len()).contains(&line.len())).chain([secret])
             });
-        Self(patterns.map(<[u8]>::to_vec).collect())
+        Self(patterns.flat_map(spellings).collect())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -32,9 +42,12 @@ impl Mask {
     }
 
     pub fn text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    }
+
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut stream = self.stream();
-        let shown = [stream.push(text.as_bytes()).into_owned(), stream.finish()].concat();
-        String::from_utf8_lossy(&shown).into_owned()
+        [stream.push(bytes).into_owned(), stream.finish()].concat()
     }
 
     /// Hides secrets in every string and number of `value`, and says whether there were any.

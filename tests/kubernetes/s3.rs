@@ -162,6 +162,9 @@ fn a_failed_task_writes_nothing_and_force_replaces_a_whole_result() {
     assert_eq!(bucket.keys(), ["out/d-beside", "out/d/stale"]);
     site.call(&["code=0", "--force", "--out", &bucket.uri("out")]).ok();
     assert_eq!(bucket.keys(), ["out/d-beside", "out/d/empty/.stevo-empty", "out/d/new"]);
+    site.task("", "echo", "outputs = { d-beside = 'Optional[File]' }");
+    site.call(&["--force", "--out", &bucket.uri("out")]).ok();
+    assert_eq!(bucket.keys(), ["out/d/empty/.stevo-empty", "out/d/new"]);
 
     site.task(
         "",

@@ -107,6 +107,18 @@ fn a_bad_or_missing_output_fails_the_run_and_says_what_was_found() {
 }
 
 #[test]
+fn force_leaves_no_earlier_file_in_the_place_of_a_null_result() {
+    for written in ["write /var/outputs/b new", "echo"] {
+        let project = Project::new();
+        project.wasi_task("task.toml", written, "outputs = { a = 'Optional[File]', b = 'Optional[File]' }");
+        project.write("out/a", "old").write("out/other", "mine");
+        let result = project.run(&["run", "task.toml", "--out", "out", "--force"]).json();
+        assert!(result["a"].is_null() && !project.path("out/a").exists());
+        assert_eq!(project.read("out/other"), "mine");
+    }
+}
+
+#[test]
 fn out_replaces_nothing_short_of_force_and_nothing_after_a_failure() {
     let project = Project::new();
     project.wasi_task(

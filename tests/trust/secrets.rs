@@ -66,6 +66,28 @@ fn no_dry_run_or_message_holds_a_secret() {
 }
 
 #[test]
+fn a_plugin_that_cuts_or_escapes_what_it_refuses_shows_no_part_of_a_secret() {
+    let site = Site::without_engine();
+    let long = "a-long-sentence-after-which-the-message-is-cut:";
+    for (ty, file, content) in [
+        ("csv", "o", format!("n\n{VALUE}\n")),
+        ("csv", "o", format!("n\n\"{}\"\n", VALUE.replace('"', "\"\""))),
+        ("csv", "o", format!("n\n{long}{VALUE}\n")),
+        ("jsonl", "o", json!({ "n": format!("{long}{VALUE}") }).to_string()),
+        ("csv", "outputs.json", format!("{{{VALUE:?}: 1, {VALUE:?}: 2}}")),
+    ] {
+        site.write("f", content).wasi(
+            &format!("copy I/f O/{file}"),
+            &format!("secrets = ['token']\ninputs.f = 'File'\noutputs.o = {{ type = '{ty}', options.columns.n = 'int' }}"),
+        );
+        let ran = call(&site, &["f=f"]);
+        for shown in [ran.fails(1, &["***"]), &site.run(&["runs", "last", "--json"])] {
+            assert!(!shown.to_string().contains("hunter2"), "{shown}");
+        }
+    }
+}
+
+#[test]
 fn a_result_that_holds_a_secret_is_not_cached() {
     let site = Site::without_engine();
     for (index, ty) in ["str", "File"].into_iter().enumerate() {

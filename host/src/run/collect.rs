@@ -114,7 +114,26 @@ impl<'a> Collector<'a> {
 
     fn convert(&self, tree: &Tree, ty: &Type, output: &Output) -> Result<Packed> {
         self.fill(tree, false)?;
-        self.session.runner.converter(ty).read(tree, &output.options, &self.session.options.cancel)
+        let (converter, cancel) = (self.session.runner.converter(ty), &self.session.options.cancel);
+        self.by_plugin(tree, |tree| converter.read(tree, &output.options, cancel))
+    }
+
+    /// A plugin's message may show a part of a secret, which no mask then finds. So where `tree` holds
+    /// one, the message is that for a masked copy.
+    fn by_plugin<T>(&self, tree: &Tree, read: impl Fn(&Tree) -> Result<T>) -> Result<T> {
+        let mask = &self.session.mask;
+        read(tree).map_err(|error| {
+            if error.kind() == ErrorKind::Cancelled || matches!(mask.is_in(tree), Ok(false)) {
+                return error;
+            }
+            let again = read_whole(tree).ok().and_then(|bytes| read(&mask.bytes(&bytes).into()).err());
+            again.unwrap_or_else(|| {
+                Error::new(
+                    error.kind(),
+                    "it cannot be read, and the cause is not shown, since it holds a secret",
+                )
+            })
+        })
     }
 
     /// An output that has no file of its own.
@@ -255,7 +274,7 @@ impl<'a> Collector<'a> {
             for name in format.extensions().iter().map(|extension| format!("outputs.{extension}")) {
                 let Some(tree) = self.view.load(name.as_ref())? else { continue };
                 let fields = self.view.task.outputs.iter().map(|(name, output)| (name, &output.ty));
-                let values = self.read(&tree).and_then(|bytes| format.decode(&bytes, fields));
+                let values = self.by_plugin(&tree, |tree| format.decode(&self.read(tree)?, fields.clone()));
                 return Ok(self
                     .document
                     .insert(values.map_err(|error| error.about(format_args!("the task's `{name}`")))?));

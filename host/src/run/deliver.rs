@@ -1,6 +1,7 @@
 //! Puts results in their place: whole, the caller's own, and never over what is there unasked.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +25,8 @@ pub(crate) struct Delivery {
     pub draft: Option<PathBuf>,
     /// The fingerprint of files that went to a bucket, where they already show.
     published: Option<Digest>,
+    /// The places of the File and Dir results that it has none for. What is there would pass for its own.
+    vacant: Vec<PathBuf>,
 }
 
 /// What drafts in a caller's folder are called, so that those of a killed run can be found.
@@ -93,11 +96,14 @@ impl Delivery {
     pub fn in_place(session: &Session, mut values: Outputs, row: Option<u64>) -> Self {
         let target = session.result_folder(row);
         values.move_paths(&|path| target.join(path));
-        Self { values, target, draft: None, published: None }
+        Self { values, target, draft: None, published: None, vacant: Vec::new() }
     }
 
     pub fn prepare(session: &Session, Results { values, files }: Results, row: Option<u64>) -> Result<Self> {
         let mut delivery = Self::in_place(session, values, row);
+        let absent =
+            file_names(session.runner.task()).filter(|name| !files.entries.contains_key(OsStr::new(name)));
+        delivery.vacant = absent.map(|name| delivery.target.join(name)).collect();
         if files.entries.is_empty() {
             return Ok(delivery);
         }
@@ -128,10 +134,12 @@ impl Delivery {
         remainder: Option<&dyn Remainder>,
     ) -> Result<Self> {
         let mut delivery = Self::in_place(session, values, call.row);
-        if !files.entries.is_empty() {
+        let names: Vec<_> = file_names(session.runner.task()).collect();
+        if !names.is_empty() {
             let uri = delivery.target.to_string_lossy();
             publish::publish(
                 &Location::parse(&uri)?,
+                &names,
                 &files,
                 remainder,
                 call.replaces,
@@ -158,6 +166,7 @@ impl Delivery {
                 merge(draft, &self.target, replaces)?;
             }
         }
+        self.vacant.iter().filter(|_| replaces).try_for_each(|path| files::remove(path))?;
         Ok(std::mem::take(&mut self.values))
     }
 }

@@ -46,9 +46,10 @@ pub(super) fn fingerprint(objects: &[Object]) -> Digest {
     Digests::of_json(&versions.collect::<Vec<_>>())
 }
 
-/// Writes `files` below `target`. The bulk is sent before anything appears.
+/// Writes `files` below `target`, as all that is there by one of `names`. The bulk is sent before anything appears.
 pub(super) fn publish(
     target: &Location,
+    names: &[&String],
     files: &Folder,
     remainder: Option<&dyn Remainder>,
     replaces: bool,
@@ -56,7 +57,7 @@ pub(super) fn publish(
 ) -> Result<()> {
     let mut draft = Draft { remainder, cancel, whole: Vec::new(), in_parts: Vec::new() };
     let published = draft.add_all(target, files).and_then(|()| draft.send()).and_then(|()| {
-        let before = block_on(cancel.guard(existing(target, files.entries.keys())))?;
+        let before = block_on(cancel.guard(existing(target, names.iter())))?;
         match before.first() {
             Some(taken) if !replaces => Err(clash(&taken.location)),
             _ => block_on(draft.commit(&before, replaces)),
