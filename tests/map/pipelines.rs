@@ -34,6 +34,40 @@ fn outputs_win_over_inputs_and_a_failed_row_stays_failed() {
 }
 
 #[test]
+fn a_cell_means_the_same_after_any_number_of_maps() {
+    let project = Project::new();
+    project.write("batch/ref", "the sheet's").write("ref", "another").write("only-here", "");
+    project.wasi_task("first.toml", "echo", "inputs.name = 'str'").wasi_task("idle.toml", "echo", "");
+    project.wasi_task(
+        "last.toml",
+        "echo",
+        "[inputs]\nf = 'Optional[File]'\nfs = 'Optional[list[File]]'\nname = 'str'\nlist = 'Optional[list[str]]'\n\
+         tag = { type = 'str', default = 'hg38' }\nnote = 'Optional[str]'",
+    );
+    let file = json!(project.path("batch/ref").canonicalize().unwrap());
+    for (sheet, place, expected) in [
+        ("name,f\na,ref\n", "/inputs/f", file.clone()),
+        ("name,fs\na,\"[\"\"ref\"\"]\"\n", "/inputs/fs/0", file.clone()),
+        (r#"{"name": "a", "fs": ["ref"]}"#, "/inputs/fs/0", file.clone()),
+        ("name,tag,note\na,,\n", "/inputs/tag", json!("hg38")),
+        (r#"{"name": "a", "tag": ""}"#, "/inputs/tag", json!("")),
+        (r#"{"name": "a", "tag": 3.10, "list": [1e3, 2]}"#, "/inputs/list", json!(["1e3", "2"])),
+    ] {
+        let direct = project.write("batch/sheet", sheet).run(&["map", "last.toml", "batch/sheet"]);
+        assert_eq!(column(direct.ok(), place), json!([expected]), "{sheet}");
+        let script = "stevo map first.toml batch/sheet | stevo map idle.toml - | stevo map last.toml -";
+        assert_eq!(
+            column(&Ran::of(&mut project.shell(script)), "/inputs"),
+            column(&direct, "/inputs"),
+            "{sheet}"
+        );
+    }
+    project.write("batch/sheet", "name,f\na,only-here\n");
+    let piped = Ran::of(&mut project.shell("stevo map first.toml batch/sheet | stevo map last.toml -"));
+    assert!(piped.exits(1, &[]).stdout.contains("cannot find"), "{piped}");
+}
+
+#[test]
 fn rows_start_as_they_arrive() {
     for (header, row) in [("n\n", "4\n"), ("", "{\"n\": 4}\n")] {
         let project = Project::new();

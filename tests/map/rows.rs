@@ -125,6 +125,17 @@ fn csv_cells_stay_text_in_a_spreadsheet() {
 }
 
 #[test]
+fn a_sign_that_starts_no_formula_is_written_as_it_is() {
+    let project = Project::new();
+    project.write("sheet.csv", "strand,x,t,shift\n+,-inf,-1s,5\n-,1,1s,-5\n");
+    project.wasi_task("task.toml", "echo", "inputs = { strand = 'str', x = 'float', t = 'timedelta' }");
+    let expected = "row,status,strand,x,t,shift,error\n\
+                    1,succeeded,+,-Infinity,-PT1S,5,\n\
+                    2,succeeded,-,1.0,PT1S,-5,\n";
+    assert_eq!(map(&project, &["--format", "csv"]).ok().stdout, expected);
+}
+
+#[test]
 fn a_dry_run_shows_each_row_and_starts_nothing() {
     let project = with_numbers([1, 2]);
     project.write("task.toml", "image = 'none'\ncommand = ['echo', '{{.inputs.n}}']\ninputs = { n = 'int' }");

@@ -30,6 +30,8 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
         "\u{feff}name,count,when\r\n\"é, x\",1,2024-01-02\r\n007,,\r\n".as_bytes(),
         "name;count;when\né, x;1;2024-01-02\n007;;\n".as_bytes(),
         "Samples of May,,\n\n Name , COUNT,When\n\n\"é, x\", 1 ,2024-01-02 \n,,\n007, ,\n\n".as_bytes(),
+        "#count,name,when\n1,\"é, x\",2024-01-02\n,007,\n".as_bytes(),
+        "# count,name,when\n1,\"é, x\",2024-01-02\n,007,\n".as_bytes(),
         tabs.as_bytes(),
         &utf16,
     ] {
@@ -38,6 +40,15 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
         let piped = Ran::with_stdin(&mut project.stevo(&["map", "task.toml", "-"]), sheet);
         assert_eq!(column(piped.ok(), "/inputs"), expected());
     }
+}
+
+#[test]
+fn a_name_behind_a_hash_gives_way_to_the_name_itself() {
+    let ran = map(&project("#count,name,count\n1,a,2\n"), &[]);
+    assert_eq!(
+        (column(&ran, "/inputs/count"), column(&ran, "/extra")),
+        (json!([2]), json!([{"#count": "1"}]))
+    );
 }
 
 #[test]

@@ -82,8 +82,7 @@ impl<'a> RowWriter<'a> {
 
 fn cell(value: &Value) -> String {
     match value {
-        Value::Int(_) | Value::UInt(_) => output::plain(value),
-        Value::Float(number) if number.is_finite() => output::plain(value),
+        Value::Int(_) | Value::UInt(_) | Value::Float(_) | Value::TimeDelta(_) => output::plain(value),
         _ => as_text(&output::plain(value)),
     }
 }
@@ -92,5 +91,5 @@ fn cell(value: &Value) -> String {
 fn as_text(text: &str) -> String {
     let is_number = text.starts_with('-') && text.parse::<f64>().is_ok_and(f64::is_finite);
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula && !is_number { format!("'{text}") } else { text.to_owned() }
+    if is_formula && !is_number && !matches!(text, "+" | "-") { format!("'{text}") } else { text.to_owned() }
 }

@@ -1,10 +1,11 @@
 //! Matches the cells of a row to the task's inputs.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stevo_plugin::value::{Map, Type, Value, trim};
 
+use super::carried::{Carried, may_hold_relative_path};
 use super::sheet::{Cell, SheetRow};
 use crate::document::{Kind, Node};
 use crate::error::{Error, Result};
@@ -45,16 +46,22 @@ impl<'a> Binder<'a> {
             .filter(|name| !self.common.has(name))
     }
 
+    /// Many tools start their header with `#`, which is then no part of the first name.
+    fn input_behind_hash(&self, row: &SheetRow) -> Option<&'a String> {
+        let name = self.input_for(row.cells.first()?.0.strip_prefix('#')?)?;
+        row.cells.keys().all(|column| self.input_for(column) != Some(name)).then_some(name)
+    }
+
     pub fn bind(&self, row: &SheetRow) -> Bound<'a> {
         let mut bound = Bound { inputs: self.common.clone(), extra: Map::new(), error: None };
-        let mut matched = HashMap::new();
+        let (mut matched, mut first) = (HashMap::new(), self.input_behind_hash(row));
         for (column, cell) in &row.cells {
-            let outcome = match self.input_for(column) {
+            let outcome = match first.take().or_else(|| self.input_for(column)) {
                 Some(name) => match matched.insert(name, column) {
                     Some(other) => {
                         Err(Error::request(format!("the column `{other}` gives the input `{name}` too")))
                     }
-                    None => self.set(&mut bound.inputs, name, cell),
+                    None => self.set(&mut bound.inputs, name, cell, self.folder_of(row)),
                 },
                 None => carried(cell).map(|value| drop(bound.extra.insert(column.clone(), value))),
             };
@@ -65,18 +72,35 @@ impl<'a> Binder<'a> {
         bound
     }
 
-    fn set(&self, inputs: &mut Inputs, name: &str, cell: &Cell) -> Result<()> {
+    fn folder_of<'b>(&'b self, row: &'b SheetRow) -> &'b Path {
+        row.folder.as_ref().unwrap_or(&self.folder)
+    }
+
+    /// What the next `map` needs of a row whose `extra` columns matched no input.
+    pub fn carry(&self, mut row: SheetRow, extra: &Map) -> Carried {
+        let is_text = |name: &String| matches!(self.task.inputs[name].ty.innermost(), Type::Str | Type::Dict);
+        let folder = self.folder_of(&row);
+        let mut unresolved =
+            row.cells.iter().filter(|(column, _)| self.input_for(column).is_none_or(is_text));
+        let folder = unresolved
+            .any(|(_, cell)| may_hold_relative_path(cell, folder))
+            .then(|| std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned()));
+        row.cells.retain(|column, _| extra.contains_key(column));
+        Carried { cells: row.cells, folder }
+    }
+
+    fn set(&self, inputs: &mut Inputs, name: &str, cell: &Cell, folder: &Path) -> Result<()> {
         let input = &self.task.inputs[name];
         let is_str = *input.ty.required() == Type::Str;
         let text = match cell {
             Cell::Json(Node { kind: Kind::Null, .. }) if !input.ty.is_optional() => "",
-            // Carried columns reach the next `map` as strings, whatever type it wants of them.
+            // A string is read as a table's cell is, whatever type is wanted of it.
             Cell::Json(Node { kind: Kind::Text(text), .. }) if !is_str => text,
-            Cell::Json(node) => return inputs.set_node(name, node, &self.folder),
+            Cell::Json(node) => return inputs.set_node(name, node, folder),
             Cell::Text(text) => text,
         };
         if !trim(text).is_empty() || (is_str && input.is_required() && !text.is_empty()) {
-            inputs.set_texts(name, &[if is_str { text } else { trim(text) }], &self.folder)
+            inputs.set_texts(name, &[if is_str { text } else { trim(text) }], folder)
         } else if input.is_required() {
             Err(Error::request(format!("the cell is empty, and the input `{name}` has no default")))
         } else {

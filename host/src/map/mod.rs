@@ -1,6 +1,7 @@
 //! One call for each row of a sheet: a bounded stream of what `run` does once.
 
 mod bind;
+mod carried;
 mod check;
 mod journal;
 mod order;

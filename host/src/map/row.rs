@@ -6,6 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use stevo_plugin::value::Map;
 
 use super::bind::{Binder, Bound};
+use super::carried::Carried;
 use super::journal::{Journal, Receipt};
 use super::resume::Earlier;
 use super::sheet::SheetRow;
@@ -29,18 +30,19 @@ pub struct Row {
     pub outputs: Result<Outputs>,
     /// Whether the results came from the cache or an earlier `map`.
     pub reused: bool,
+    carried: Carried,
 }
 
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut line = serializer.serialize_map(Some(5))?;
+        let mut line = serializer.serialize_map(None)?;
         line.serialize_entry("row", &self.number)?;
         line.serialize_entry(
             "status",
             if self.outputs.is_ok() { &Status::Succeeded } else { &Status::Failed },
         )?;
         line.serialize_entry("inputs", &self.inputs)?;
-        line.serialize_entry("extra", &self.extra)?;
+        self.carried.add_to(&mut line)?;
         match &self.outputs {
             Ok(outputs) => line.serialize_entry("outputs", outputs)?,
             Err(error) => line.serialize_entry("error", &error.to_string())?,
@@ -62,13 +64,14 @@ impl RowRunner<'_> {
     pub fn run(&self, lane: &mut Lane, number: u64, cells: SheetRow) -> Result<Row> {
         let session = self.session;
         let Bound { inputs, extra, error } = self.binder.bind(&cells);
-        let plan = match (cells.failure, error) {
+        let plan = match (&cells.failure, error) {
             (Some(why), _) => Err(Error::task(format!("it failed in an earlier step: {why}"))),
             (None, Some(error)) => Err(error),
             (None, None) => Plan::new(session.runner, &inputs, &session.options.cancel),
         };
         let inputs = plan.as_ref().map_or_else(|_| inputs.into_given(), |plan| plan.inputs().clone());
-        let mut row = Row { number, inputs, extra, outputs: Ok(Outputs::default()), reused: false };
+        let carried = self.binder.carry(cells, &extra);
+        let mut row = Row { number, inputs, extra, outputs: Ok(Outputs::default()), reused: false, carried };
         let mut call = Call::new(Some(number), session.options.force);
 
         if let Err(error) = plan.and_then(|plan| self.call(lane, &plan, &mut row, &mut call)) {

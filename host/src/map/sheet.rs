@@ -1,5 +1,6 @@
 //! Reads the rows of a sheet: CSV, TSV, JSON Lines or a JSON array.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,12 @@ pub enum Sheet {
     Stream(Box<dyn Read + Send>),
 }
 
+/// The key of a result line that lists the carried columns whose empty string is a value.
+pub(super) const EMPTY_STRINGS: &str = "empty_strings";
+/// The key of a result line that says where its paths start.
+pub(super) const FOLDER: &str = "folder";
+
+#[derive(Clone, Debug)]
 pub(super) enum Cell {
     /// Of a table, where all is text and an empty cell is no value.
     Text(String),
@@ -32,6 +39,8 @@ pub(super) struct SheetRow {
     pub cells: IndexMap<String, Cell>,
     /// Set if it is a row that failed in an earlier `map`.
     pub failure: Option<String>,
+    /// Where its paths start, if an earlier `map` says so.
+    pub folder: Option<PathBuf>,
 }
 
 pub(super) type Rows = Box<dyn Iterator<Item = Result<SheetRow>> + Send>;
@@ -82,7 +91,7 @@ fn table(reader: impl Read + Send + 'static, inputs: &[String]) -> Result<Rows> 
     Ok(Box::new(table.map(move |row| {
         let row = row.map_err(unreadable)?;
         let cells = columns.iter().cloned().zip(row.cells.into_iter().map(Cell::Text)).collect();
-        Ok(SheetRow { line: row.line, cells, failure: None })
+        Ok(SheetRow { line: row.line, cells, failure: None, folder: None })
     })))
 }
 
@@ -125,30 +134,41 @@ fn json_array(reader: impl Read) -> Result<Rows> {
 fn json_row(text: &str, line: u64) -> Result<SheetRow> {
     let refuse = |why: String| unreadable(format!("line {line} {why}"));
     let node = parse_json(text).map_err(|mismatch| refuse(mismatch.message))?;
-    let status = node
-        .child("status")
-        .and_then(Node::as_str)
-        .filter(|status| matches!(*status, "succeeded" | "failed"));
-    let is_result =
-        status.is_some() && node.child("row").is_some() && node.child("inputs").is_some_and(Node::is_table);
-    let failure = (is_result && status == Some("failed"))
-        .then(|| node.child("error").and_then(Node::as_str).unwrap_or("no reason was given").to_owned());
-    let Kind::Table(mut entries) = node.kind else {
+    let has_status = matches!(node.child("status").and_then(Node::as_str), Some("succeeded" | "failed"));
+    if has_status && node.child("row").is_some() && node.child("inputs").is_some_and(Node::is_table) {
+        return Ok(result_row(node, line));
+    }
+    let Kind::Table(entries) = node.kind else {
         return Err(refuse(node.is_not("a JSON object").message));
     };
-
-    if is_result {
-        // Of two with one name the later wins, so an output wins over an input.
-        let mut part = |name: &str| match entries
-            .iter()
-            .position(|entry| entry.key == name)
-            .map(|at| entries.swap_remove(at).node.kind)
-        {
-            Some(Kind::Table(entries)) => entries,
-            _ => Vec::new(),
-        };
-        entries = ["extra", "inputs", "outputs"].into_iter().flat_map(&mut part).collect();
-    }
     let cells = entries.into_iter().map(|entry| (entry.key, Cell::Json(entry.node))).collect();
-    Ok(SheetRow { line, cells, failure })
+    Ok(SheetRow { line, cells, failure: None, folder: None })
+}
+
+/// A line that an earlier `map` wrote.
+fn result_row(node: Node, line: u64) -> SheetRow {
+    let text = |key| node.child(key).and_then(Node::as_str);
+    let failure =
+        (text("status") == Some("failed")).then(|| text("error").unwrap_or("no reason was given").to_owned());
+    let folder = text(FOLDER).map(PathBuf::from);
+    let empty_strings = node.child(EMPTY_STRINGS).and_then(|names| names.items(Node::text).ok());
+    let empty_strings: HashSet<_> = empty_strings.into_iter().flatten().collect();
+
+    let (mut parts, mut cells) = (entries_of(node), IndexMap::new());
+    // Of two with one name the later wins, so an output wins over an input.
+    for part in ["extra", "inputs", "outputs"] {
+        for (column, node) in parts.swap_remove(part).into_iter().flat_map(entries_of) {
+            let cell = match node.kind {
+                Kind::Text(text) if part == "extra" && !empty_strings.contains(&column) => Cell::Text(text),
+                _ => Cell::Json(node),
+            };
+            cells.insert(column, cell);
+        }
+    }
+    SheetRow { line, cells, failure, folder }
+}
+
+fn entries_of(node: Node) -> IndexMap<String, Node> {
+    let Kind::Table(entries) = node.kind else { return IndexMap::new() };
+    entries.into_iter().map(|entry| (entry.key, entry.node)).collect()
 }
