@@ -116,16 +116,20 @@ fn by_names(sample: &[Line], delimiters: &[u8], names: &[String]) -> Option<Nami
     let is_known = |cell: &str| names.contains(&cell.trim().to_lowercase());
     let candidates = delimiters.iter().rev().filter(|_| !names.is_empty()).filter_map(|&delimiter| {
         let header = rows(last, delimiter).pop()?;
-        let is_named_behind_hash = is_comment(&header) && is_known(header.cells[0].trim_start_matches('#'));
+        let first = &header.cells[0];
+        let is_named_behind_hash = first.starts_with('#') && is_known(first.trim_start_matches('#'));
         let found =
             header.cells.iter().filter(|cell| is_known(cell)).count() + usize::from(is_named_behind_hash);
         // A cell of data may happen to spell one name, but then a row as wide stands above it.
         let is_title = |row: &Row| {
             let is_set_apart = row.extent() == 1 && is_phrase(row) && row.line + 1 < header.line;
-            row.extent() < header.extent() || is_set_apart || is_comment(row)
+            row.extent() < header.extent()
+                || is_set_apart
+                || is_comment(row)
+                || row.cells[0].starts_with("# ")
         };
         let is_header = found > 1 || found == 1 && rows(above, delimiter).iter().all(is_title);
-        let naming = if is_comment(&header) && !is_known(&header.cells[0]) {
+        let naming = if is_comment(&header) && !is_known(first) {
             Naming::Comment { line: header.line }
         } else {
             Naming::Header(Layout { delimiter, header_line: header.line })

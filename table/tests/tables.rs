@@ -119,6 +119,9 @@ fn a_comment_that_mentions_a_name_is_not_the_header() {
             assert_eq!(found.as_deref(), Ok("sample|reads / a|1"), "{comment}");
         }
     }
+    assert_eq!(read("# run:\tMay\nv\tz\na\tb\n", &["v"]).unwrap(), "v|z / a|b");
+    assert_eq!(read("# made by x,today\nv,z\na,b\n", &["v"]).unwrap(), "v|z / a|b");
+    assert_eq!(read("# v,z\na,b\n", &["v"]).unwrap(), "# v|z / a|b");
     for text in ["# sample, reads\na,1\nb,2\n", "# reads, sample\n1,a\n2,b\n", "# reads\n1\n2\n"] {
         let error = read(text, &["reads"]).unwrap_err();
         assert!(error.line == 1 && error.cause.contains("remove its `#`"), "{error}");
