@@ -1,12 +1,14 @@
 //! A hit is never stale, and a miss can say why.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::docker::site::{LARGE, Site};
-use crate::support::{Ran, files_in, repo, signal};
+use crate::support::{Ran, files_in, program, repo, signal};
 
 const COPY: &str = "cache = 'auto'\ninputs.f = 'File'\noutputs.o = 'File'";
 
@@ -144,6 +146,26 @@ fn a_large_input_is_hashed_once_yet_an_edit_that_keeps_size_and_time_is_seen() {
     site.write("large", vec![b'b'; LARGE]);
     fs::File::open(site.path("large")).unwrap().set_modified(modified).unwrap();
     assert_eq!(hashings("n=1").0, "b");
+}
+
+#[test]
+fn an_edit_through_a_memory_map_is_seen() {
+    let (site, python) = (need!(Site::local()), need!(program("python3")));
+    // Not in the project's folder, which may be on tmpfs.
+    let file = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    fs::write(&file, vec![b'.'; LARGE]).unwrap();
+    let script = "import mmap, sys, time\nfile = open(sys.argv[1], 'r+b')\npages = mmap.mmap(file.fileno(), 0)\n\
+                  while text := sys.stdin.readline():\n pages[0] = ord(text[0]); time.sleep(0.05); print(flush=True)";
+    let mut editor =
+        Ran::spawn(Command::new(python).args(["-c", script]).arg(file.path()).stdin(Stdio::piped()));
+    site.task("head -c 1 I/f >O/o", &format!("{COPY}\nuser = 'root'"));
+    for letter in ["a", "b"] {
+        writeln!(editor.stdin.as_mut().unwrap(), "{letter}").unwrap();
+        editor.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        assert_eq!(result(&site, &site.call(&[&format!("f={}", file.path().display())])), letter);
+    }
+    drop(editor.stdin.take());
+    Ran::wait(editor).ok();
 }
 
 #[test]

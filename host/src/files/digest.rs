@@ -71,6 +71,10 @@ impl Digests {
             return Ok(digest);
         }
 
+        // A write through a memory map changes the stamp only if its page has been saved since the last.
+        if note.is_some() && stamp.may_be_unsaved() {
+            let _ = file.sync_data();
+        }
         tracing::trace!("hashing {}", path.display());
         let mut hasher = blake3::Hasher::new();
         loop {

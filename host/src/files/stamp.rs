@@ -37,6 +37,11 @@ impl Stamp {
         let tick = Duration::from_millis(if self.changed.1 == 0 { 2000 } else { 20 });
         time(self.changed).elapsed().is_ok_and(|age| age > tick)
     }
+
+    /// Whether the last change may still be only in memory. Linux saves one within a minute by default.
+    pub fn may_be_unsaved(&self) -> bool {
+        time(self.changed).elapsed().is_ok_and(|age| age < Duration::from_secs(3600))
+    }
 }
 
 fn time((seconds, nanos): (i64, i64)) -> SystemTime {
