@@ -45,6 +45,21 @@ impl Mask {
         String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
     }
 
+    /// For stevo's own words, which may have cut a secret short at `…`.
+    pub fn message(&self, text: &str) -> String {
+        let hide_end = |piece: &str| {
+            let Some(shown) = piece.strip_suffix('…').map(|cut| cut.strip_suffix('"').unwrap_or(cut))
+            else {
+                return piece.to_owned();
+            };
+            match shown.get(..self.unfinished_from(shown.as_bytes())) {
+                Some(before) if before.len() < shown.len() => format!("{before}***{}", &piece[shown.len()..]),
+                _ => piece.to_owned(),
+            }
+        };
+        self.text(text).split_inclusive('…').map(hide_end).collect()
+    }
+
     pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut stream = self.stream();
         [stream.push(bytes).into_owned(), stream.finish()].concat()

@@ -149,6 +149,15 @@ pub(crate) fn move_paths(value: &mut Value, moved: &dyn Fn(&Path) -> PathBuf) {
     }
 }
 
+/// All in `value` that is no list or map.
+pub(crate) fn leaves(value: &Value) -> Box<dyn Iterator<Item = &Value> + '_> {
+    match value {
+        Value::List(items) => Box::new(items.iter().flat_map(leaves)),
+        Value::Map(map) => Box::new(map.values().flat_map(leaves)),
+        leaf => Box::new(std::iter::once(leaf)),
+    }
+}
+
 /// `an int`, `a list[str]`.
 fn article(ty: &Type) -> String {
     format!("{} {ty}", if *ty == Type::Int { "an" } else { "a" })

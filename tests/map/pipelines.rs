@@ -62,6 +62,11 @@ fn a_cell_means_the_same_after_any_number_of_maps() {
             "{sheet}"
         );
     }
+    project.write("batch/sheet", "name,f\na,late.txt\n");
+    project.write("saved", project.run(&["map", "first.toml", "batch/sheet"]).stdout);
+    project.write("batch/late.txt", "").write("late.txt", "");
+    assert!(project.run(&["map", "last.toml", "saved"]).ok().stdout.contains("batch/late.txt"));
+
     project.write("batch/sheet", "name,f\na,only-here\n");
     let piped = Ran::of(&mut project.shell("stevo map first.toml batch/sheet | stevo map last.toml -"));
     assert!(piped.exits(1, &[]).stdout.contains("cannot find"), "{piped}");

@@ -86,6 +86,38 @@ fn a_result_that_was_deleted_is_made_again_and_one_that_was_edited_is_kept() {
 }
 
 #[test]
+fn no_row_replaces_the_input_of_another() {
+    let project = after_a_failure(&["--out", "out"]);
+    map(&project, &["--out", "out", "--resume"]).ok();
+    let swapped = "f,code\nout/2/o,0\nout/1/o,0\n";
+    project.write("sheet.csv", swapped);
+    for option in ["--resume", "--force"] {
+        map(&project, &["--out", "out", option]).fails(2, &["row 1", "a result would replace"]);
+        let piped =
+            Ran::with_stdin(&mut project.stevo(&["map", "task.toml", "-", "--out", "out", option]), swapped);
+        piped.exits(1, &["0 succeeded"]);
+    }
+    assert_eq!([project.read("out/1/o"), project.read("out/2/o")], ["first", "second"]);
+}
+
+#[test]
+fn a_row_that_was_half_replaced_is_still_known_as_its_own() {
+    let project = with_numbers([1]);
+    project.wasi_task(
+        "task.toml",
+        "copy /var/inputs/n /var/outputs/a ; copy /var/inputs/n /var/outputs/b",
+        "inputs.n = 'int'\noutputs = { a = 'File', b = 'File' }",
+    );
+    let options = ["--resume", "--out", "out"];
+    map(&project, &options).ok();
+    std::fs::remove_file(project.path("out/1/a")).unwrap();
+    map(&project, &options).ok();
+    assert_eq!([project.read("out/1/a"), project.read("out/1/b")], ["1", "1"]);
+    project.write("out/1/b", "my notes");
+    map(&project, &options).fails(2, &["--force"]);
+}
+
+#[test]
 fn rows_that_moved_get_their_own_results() {
     for out in [&["--resume"][..], &["--resume", "--out", "out"]] {
         let project = after_a_failure(out);

@@ -119,6 +119,25 @@ fn force_leaves_no_earlier_file_in_the_place_of_a_null_result() {
 }
 
 #[test]
+fn force_updates_an_input_but_never_just_deletes_one() {
+    let project = Project::new();
+    project.write("out/f", "a").write("out/d/raw", "b");
+    std::os::unix::fs::symlink("out/d", project.path("link")).unwrap();
+    let run = |output: &str, input: &str| {
+        let steps = "copy /var/inputs/f /var/outputs/f ; append /var/outputs/f + ; mkdir /var/outputs/d";
+        project.wasi_task("task.toml", steps, &format!("inputs.f = 'File'\noutputs.{output}"));
+        project.run(&["run", "task.toml", input, "--out", "out", "--force"])
+    };
+    for (output, input) in
+        [("f = 'Optional[File]'", "f=out/f"), ("d = 'Dir'", "f=out/d/raw"), ("d = 'Dir'", "f=link/raw")]
+    {
+        run(output, input).fails(2, &["a result would replace"]);
+    }
+    run("f = 'File'", "f=out/f").ok();
+    assert_eq!([project.read("out/f"), project.read("out/d/raw")], ["a+", "b"]);
+}
+
+#[test]
 fn out_replaces_nothing_short_of_force_and_nothing_after_a_failure() {
     let project = Project::new();
     project.wasi_task(

@@ -88,6 +88,15 @@ fn a_plugin_that_cuts_or_escapes_what_it_refuses_shows_no_part_of_a_secret() {
 }
 
 #[test]
+fn a_cell_that_is_cut_short_in_a_message_shows_no_start_of_a_secret() {
+    let (site, secret) = (Site::without_engine(), "swordfish".repeat(20));
+    site.wasi("echo", "secrets = ['token']\ninputs.n = 'int'");
+    let mut map = site.stevo(&["map", "task.toml", "-"]);
+    let ran = Ran::with_stdin(map.env("STEVO_SECRET_TOKEN", &secret), format!("n\nsee {secret}\n"));
+    assert_nowhere(&site, ran.exits(1, &["\"see ***\"…"]));
+}
+
+#[test]
 fn a_result_that_holds_a_secret_is_not_cached() {
     let site = Site::without_engine();
     for (index, ty) in ["str", "File"].into_iter().enumerate() {

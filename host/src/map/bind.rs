@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use stevo_plugin::value::{Map, Type, Value, trim};
 
-use super::carried::{Carried, may_hold_relative_path};
+use super::carried::{Carried, may_be_relative_path};
 use super::sheet::{Cell, SheetRow};
 use crate::document::{Kind, Node};
 use crate::error::{Error, Result};
-use crate::value::plain;
+use crate::value::{leaves, plain};
 use crate::{Inputs, Task};
 
 pub(super) struct Binder<'a> {
@@ -77,13 +77,11 @@ impl<'a> Binder<'a> {
     }
 
     /// What the next `map` needs of a row whose `extra` columns matched no input.
-    pub fn carry(&self, mut row: SheetRow, extra: &Map) -> Carried {
-        let is_text = |name: &String| matches!(self.task.inputs[name].ty.innermost(), Type::Str | Type::Dict);
+    pub fn carry(&self, mut row: SheetRow, inputs: &Map, extra: &Map) -> Carried {
         let folder = self.folder_of(&row);
-        let mut unresolved =
-            row.cells.iter().filter(|(column, _)| self.input_for(column).is_none_or(is_text));
-        let folder = unresolved
-            .any(|(_, cell)| may_hold_relative_path(cell, folder))
+        let mut values = inputs.values().chain(extra.values()).flat_map(leaves);
+        let folder = values
+            .any(|value| matches!(value, Value::Str(text) if may_be_relative_path(text, folder)))
             .then(|| std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned()));
         row.cells.retain(|column, _| extra.contains_key(column));
         Carried { cells: row.cells, folder }

@@ -33,25 +33,13 @@ impl Carried {
     }
 }
 
-/// Whether a task that took `cell` for a path could find anything, from `folder` or from here.
-pub(super) fn may_hold_relative_path(cell: &Cell, folder: &Path) -> bool {
-    match cell {
-        Cell::Text(text) => may_be_relative_path(text, folder),
-        Cell::Json(node) => any_text(node, &|text| may_be_relative_path(text, folder)),
-    }
-}
-
-fn may_be_relative_path(text: &str, folder: &Path) -> bool {
-    let (is_json, path) = (trim(text).starts_with(['[', '{']), Path::new(trim(text)));
-    is_json || path.is_relative() && path != "" && (path.exists() || folder.join(path).exists())
-}
-
-fn any_text(node: &Node, is_wanted: &dyn Fn(&str) -> bool) -> bool {
-    match &node.kind {
-        Kind::List(items) => items.iter().any(|item| any_text(item, is_wanted)),
-        Kind::Table(entries) => entries.iter().any(|entry| any_text(&entry.node, is_wanted)),
-        _ => node.as_str().is_some_and(is_wanted),
-    }
+/// Whether `text` looks like a relative path or a list of them, or names anything from `folder` or from here.
+pub(super) fn may_be_relative_path(text: &str, folder: &Path) -> bool {
+    let (text, path) = (trim(text), Path::new(trim(text)));
+    let has_extension =
+        path.extension().is_some_and(|end| end.as_encoded_bytes().iter().any(u8::is_ascii_alphabetic));
+    let looks_so = has_extension || text.contains('/') || text.starts_with(['[', '{']);
+    path.is_relative() && !text.is_empty() && (looks_so || path.exists() || folder.join(path).exists())
 }
 
 impl Serialize for Cell {

@@ -10,7 +10,7 @@ use super::resume::Earlier;
 use super::sheet::Rows;
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::uri_in;
-use crate::run::first_clash;
+use crate::run::{check_overlap, first_clash};
 use crate::{Plan, Runner};
 
 const MOST_FAULTS_SHOWN: usize = 10;
@@ -31,12 +31,12 @@ pub(super) fn check(
     each: &mut dyn FnMut(u64, &Plan) -> Result<()>,
 ) -> Result<Checked> {
     let (task, cancel) = (runner.task(), &options.run.cancel);
-    let out = options
-        .run
-        .out
-        .as_deref()
-        .filter(|out| !options.run.force && (out.exists() || uri_in(out).is_some()));
-    let check_folder = |out: &Path, number: u64| {
+    let out = options.run.out.as_deref().filter(|out| out.exists() || uri_in(out).is_some());
+    let check_folder = |out: &Path, plan: &Plan, number: u64| {
+        check_overlap(plan, out, Some(number), options.run.force)?;
+        if options.run.force {
+            return Ok(());
+        }
         let folder = out.join(number.to_string());
         let clash = first_clash(task, &folder).filter(|_| !earlier.made(task, number, &folder));
         clash.map_or(Ok(()), |clash| {
@@ -63,7 +63,9 @@ pub(super) fn check(
         }
         let plan = error
             .map_or_else(|| Plan::new(runner, &inputs, cancel).map_err(|error| error.maybe_hint(hint)), Err);
-        match plan.and_then(|plan| out.map_or(Ok(()), |out| check_folder(out, checked.rows)).map(|()| plan)) {
+        match plan
+            .and_then(|plan| out.map_or(Ok(()), |out| check_folder(out, &plan, checked.rows)).map(|()| plan))
+        {
             Ok(plan) if faults.is_empty() => each(checked.rows, &plan)?,
             Ok(_) => {}
             Err(error) if error.kind() != ErrorKind::Request => {

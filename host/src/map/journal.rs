@@ -20,6 +20,9 @@ pub(super) struct Receipt {
     pub origin: String,
     /// The folder of its files, with their fingerprint.
     pub files: Option<(PathBuf, Digest)>,
+    /// The fingerprint of each of several results there. They are replaced one by one, so a kill can leave a mix.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Digest>,
     #[serde(default, skip_serializing_if = "Exact::is_empty")]
     pub exact: Exact,
 }

@@ -13,7 +13,7 @@ use super::journal::Receipt;
 use crate::error::Result;
 use crate::files::{Digest, Folder, read_json, write_json};
 use crate::remote::uri_in;
-use crate::run::{Results, Session, results_in};
+use crate::run::{Results, Session, part_fingerprints, results_in};
 use crate::runtime::lock;
 use crate::store::Saved;
 use crate::{Store, Task};
@@ -53,7 +53,7 @@ impl Lineage {
 pub(super) struct Earlier {
     journals: Vec<File>,
     unclaimed: Mutex<HashMap<Digest, VecDeque<Place>>>,
-    /// Each row's folder as stevo left it.
+    /// Each row's folder, and each result in it, as stevo left it.
     folders: HashSet<(u64, Digest)>,
 }
 
@@ -82,7 +82,8 @@ impl Earlier {
                 if let Ok(Stored { row, receipt, .. }) =
                     serde_json::from_slice::<Stored<serde::de::IgnoredAny>>(&line)
                 {
-                    earlier.folders.extend(receipt.files.map(|(_, fingerprint)| (row, fingerprint)));
+                    let fingerprints = receipt.files.map(|(_, whole)| whole).into_iter().chain(receipt.parts);
+                    earlier.folders.extend(fingerprints.map(|fingerprint| (row, fingerprint)));
                     if origins.insert(receipt.origin) {
                         let place =
                             Place { row, journal: earlier.journals.len(), offset, length: line.len() };
@@ -100,12 +101,14 @@ impl Earlier {
         self.journals.is_empty()
     }
 
-    /// Whether `folder` holds just what an earlier run put there for this row, so that replacing it
+    /// Whether `folder` holds just what earlier runs put there for this row, so that replacing it
     /// loses nothing of the caller's.
     pub fn made(&self, task: &Task, row: u64, folder: &Path) -> bool {
+        let is_known = |fingerprint| self.folders.contains(&(row, fingerprint));
         !self.folders.is_empty()
-            && results_in(task, folder)
-                .is_some_and(|(_, fingerprint)| self.folders.contains(&(row, fingerprint)))
+            && results_in(task, folder).is_some_and(|(files, whole)| {
+                is_known(whole) || !files.entries.is_empty() && part_fingerprints(&files).all(is_known)
+            })
     }
 
     /// An earlier result for this key, whose files are as they were left. Each is given once: equal

@@ -12,7 +12,7 @@ use super::resume::Earlier;
 use super::sheet::SheetRow;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Folder, Tree};
-use crate::run::{Call, Delivery, Lane, Results, Session, first_clash};
+use crate::run::{Call, Delivery, Lane, Results, Session, check_overlap, first_clash};
 use crate::store::{Exact, Status};
 use crate::{Outputs, Plan};
 
@@ -70,7 +70,7 @@ impl RowRunner<'_> {
             (None, None) => Plan::new(session.runner, &inputs, &session.options.cancel),
         };
         let inputs = plan.as_ref().map_or_else(|_| inputs.into_given(), |plan| plan.inputs().clone());
-        let carried = self.binder.carry(cells, &extra);
+        let carried = self.binder.carry(cells, &inputs, &extra);
         let mut row = Row { number, inputs, extra, outputs: Ok(Outputs::default()), reused: false, carried };
         let mut call = Call::new(Some(number), session.options.force);
 
@@ -78,7 +78,7 @@ impl RowRunner<'_> {
             if matches!(error.kind(), ErrorKind::Engine | ErrorKind::System | ErrorKind::Cancelled) {
                 return Err(error.about(format_args!("row {number}")));
             }
-            row.outputs = Err(error.reworded(|text| session.mask.text(text)));
+            row.outputs = Err(error.reworded(|text| session.mask.message(text)));
             self.journal.add(session, &row, &call, None)?;
         }
         Ok(row)
@@ -88,6 +88,7 @@ impl RowRunner<'_> {
     /// nothing in `--out` that `--resume` does not know to be its own.
     fn call(&self, lane: &mut Lane, plan: &Plan, row: &mut Row, call: &mut Call) -> Result<()> {
         let (session, task) = (self.session, self.session.runner.task());
+        session.out.iter().try_for_each(|out| check_overlap(plan, out, call.row, call.replaces))?;
         let inputs = session.digest_inputs(plan)?;
         call.key = session.cache()?.map(|_| session.key(&inputs)).transpose()?;
         let target = session.result_folder(call.row);
@@ -101,11 +102,12 @@ impl RowRunner<'_> {
                     key: session.key(&inputs)?.digest,
                     origin: format!("{}/{number}", session.id()),
                     files: None,
+                    parts: Vec::new(),
                     exact: Exact::of(&delivery.values),
                 },
             };
-            if let Some(fingerprint) = delivery.fingerprint()? {
-                receipt.files = Some((delivery.target.clone(), fingerprint));
+            if let Some((whole, parts)) = delivery.fingerprints()? {
+                (receipt.files, receipt.parts) = (Some((delivery.target.clone(), whole)), parts);
             }
             self.journal.add(session, row, call, Some(&receipt))
         };

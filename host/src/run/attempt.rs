@@ -55,7 +55,7 @@ impl Lane<'_> {
             }
         });
         let results = results
-            .map_err(|error| self.with_evidence(error, &logs).reworded(|text| session.mask.text(text)));
+            .map_err(|error| self.with_evidence(error, &logs).reworded(|text| session.mask.message(text)));
         let error = results.as_ref().err().map(|error| error.message().to_owned());
         call.attempts.push(AttemptRecord { started, finished: Utc::now(), exit_code, error });
         results

@@ -79,7 +79,7 @@ fn objects_at(task: &Task, uri: &str) -> Result<Vec<Object>> {
 }
 
 /// The task's File and Dir results in `folder`, without whatever else the caller has put there, and
-/// their [fingerprint](Delivery::fingerprint). Those in a bucket stay there, and are not in the tree.
+/// their [fingerprint](Delivery::fingerprints). Those in a bucket stay there, and are not in the tree.
 pub(crate) fn results_in(task: &Task, folder: &Path) -> Option<(Folder, Digest)> {
     let mut files = Folder::default();
     if let Some(uri) = uri_in(folder) {
@@ -89,6 +89,15 @@ pub(crate) fn results_in(task: &Task, folder: &Path) -> Option<(Folder, Digest)>
         files.insert(name, Tree::scan(&folder.join(name)).ok()?);
     }
     Some((files.clone(), fingerprint(&files.into())))
+}
+
+/// For each result, the fingerprint of a folder that holds it alone.
+pub(crate) fn part_fingerprints(files: &Folder) -> impl Iterator<Item = Digest> {
+    files.entries.iter().map(|(name, tree)| {
+        let mut alone = Folder::default();
+        alone.insert(name, tree.clone());
+        fingerprint(&alone.into())
+    })
 }
 
 impl Delivery {
@@ -151,11 +160,17 @@ impl Delivery {
     }
 
     /// What [`results_in`] will give for its target while the files are untouched, if it brings any.
-    pub fn fingerprint(&self) -> Result<Option<Digest>> {
-        match &self.draft {
-            Some(draft) => Ok(Some(fingerprint(&Tree::scan(draft)?))),
-            None => Ok(self.published.clone()),
-        }
+    /// If it brings several to a folder, also the [`part_fingerprints`].
+    pub fn fingerprints(&self) -> Result<Option<(Digest, Vec<Digest>)>> {
+        let Some(draft) = &self.draft else {
+            return Ok(self.published.clone().map(|whole| (whole, Vec::new())));
+        };
+        let files = Tree::scan(draft)?;
+        let parts = match &files {
+            Tree::Folder(folder) if folder.entries.len() > 1 => part_fingerprints(folder).collect(),
+            _ => Vec::new(),
+        };
+        Ok(Some((fingerprint(&files), parts)))
     }
 
     pub fn commit(mut self, replaces: bool) -> Result<Outputs> {

@@ -7,6 +7,7 @@ mod engines;
 mod key;
 mod lane;
 mod orphans;
+mod overlap;
 mod preview;
 mod publish;
 mod secrets;
@@ -17,9 +18,10 @@ mod view;
 use std::path::PathBuf;
 
 pub(crate) use collect::Results;
-pub(crate) use deliver::{Delivery, check_out_folder, first_clash, results_in};
+pub(crate) use deliver::{Delivery, check_out_folder, first_clash, part_fingerprints, results_in};
 pub(crate) use lane::{Call, Lane};
 pub use orphans::clean_up_orphans;
+pub(crate) use overlap::check_overlap;
 pub use preview::Preview;
 pub use secrets::Secrets;
 pub(crate) use session::Session;
@@ -101,7 +103,9 @@ impl Plan<'_> {
     pub fn run(&self, options: &RunOptions) -> Result<Outcome> {
         if let Some(out) = &options.out {
             check_out_folder(self.runner, out)?;
-            if let Some(clash) = first_clash(self.runner.task(), out).filter(|_| !options.force) {
+            if options.force {
+                check_overlap(self, out, None, true)?;
+            } else if let Some(clash) = first_clash(self.runner.task(), out) {
                 return Err(clash);
             }
         }

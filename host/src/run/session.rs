@@ -79,7 +79,7 @@ impl Session<'_> {
             result
         });
         workspace.close(is_clean);
-        result.map_err(|error| error.reworded(|text| mask.text(text)))
+        result.map_err(|error| error.reworded(|text| mask.message(text)))
     }
 
     pub fn id(&self) -> &str {
@@ -191,7 +191,7 @@ impl Session<'_> {
     pub fn end<T>(&self, record: &mut Record, result: Result<T>) -> Result<T> {
         record.image_id.clone_from(&self.image().id);
         record.end(result.as_ref().err());
-        record.error = record.error.as_deref().map(|error| self.mask.text(error));
+        record.error = record.error.as_deref().map(|error| self.mask.message(error));
         let saved = self.store.save(record, self.mask);
         result.and_then(|value| saved.map(|()| value))
     }
