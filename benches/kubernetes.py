@@ -17,7 +17,7 @@ from benches.harness import REPO, STEVO, TOOLS, Project, heading, project, repor
 
 IMAGE = "stevo-test/busybox:1"
 ROWS = 50
-ROUNDS = int(os.environ.get("ROUNDS", "9"))
+ROUNDS = int(os.environ.get("ROUNDS", "21"))
 GIGABYTE = 10**9
 
 
