@@ -128,9 +128,12 @@ fn force_updates_an_input_but_never_just_deletes_one() {
         project.wasi_task("task.toml", steps, &format!("inputs.f = 'File'\noutputs.{output}"));
         project.run(&["run", "task.toml", input, "--out", "out", "--force"])
     };
-    for (output, input) in
-        [("f = 'Optional[File]'", "f=out/f"), ("d = 'Dir'", "f=out/d/raw"), ("d = 'Dir'", "f=link/raw")]
-    {
+    for (output, input) in [
+        ("f = 'Optional[File]'", "f=out/f"),
+        ("f = 'list[File]'", "f=out/f"),
+        ("d = 'Dir'", "f=out/d/raw"),
+        ("d = 'Dir'", "f=link/raw"),
+    ] {
         run(output, input).fails(2, &["a result would replace"]);
     }
     run("f = 'File'", "f=out/f").ok();

@@ -23,7 +23,10 @@ impl Carried {
     /// Adds `extra` to a result line, and what JSON cannot show of it.
     pub fn add_to<L: SerializeMap>(&self, line: &mut L) -> Result<(), L::Error> {
         line.serialize_entry("extra", &self.cells)?;
-        let is_empty_string = |cell: &Cell| matches!(cell, Cell::Json(Node { kind: Kind::Text(text), .. }) if trim(text).is_empty());
+        let is_empty_string = |cell: &Cell| match cell {
+            Cell::Json(Node { kind: Kind::Text(text), .. }) => trim(text).is_empty(),
+            _ => false,
+        };
         let empty: Vec<_> =
             self.cells.iter().filter(|(_, cell)| is_empty_string(cell)).map(|(name, _)| name).collect();
         if !empty.is_empty() {

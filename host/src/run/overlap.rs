@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use stevo_plugin::value::Value;
+use stevo_plugin::value::{Type, Value};
 
 use crate::error::{Error, Result};
 use crate::remote::uri_in;
@@ -36,7 +36,7 @@ pub(crate) fn check_overlap(plan: &Plan, out: &Path, row: Option<u64>, force: bo
 /// A path that a result takes.
 struct Place {
     row: Option<u64>,
-    /// Whether it is a whole result, and one that cannot be null.
+    /// Whether it is a whole result, and one that cannot be null or an empty list.
     gets_successor: bool,
 }
 
@@ -45,6 +45,9 @@ impl Place {
         let mut names = below_out.iter().filter_map(|name| name.to_str());
         let row = if has_rows { Some(names.next()?.parse().ok()?) } else { None };
         let output = task.outputs.get(names.next()?).filter(|output| output.ty.holds_paths())?;
-        Some(Self { row, gets_successor: names.next().is_none() && !output.ty.is_optional() })
+        Some(Self {
+            row,
+            gets_successor: names.next().is_none() && matches!(output.ty, Type::File | Type::Dir),
+        })
     }
 }
