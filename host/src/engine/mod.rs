@@ -80,8 +80,8 @@ pub(crate) trait Engine: Sync {
         plan.argv_after(&self.image().entrypoint)
     }
 
-    /// Something that runs attempts one after another, in the folders of `slot`.
-    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a>;
+    /// Something that runs attempts one after another, always with the same [`Slot`].
+    fn worker(&self) -> Box<dyn Worker + '_>;
 
     /// How many attempts keep the engine busy, for a task that states no resources.
     fn default_parallelism(&self, cores: usize) -> usize {
@@ -105,9 +105,10 @@ pub(crate) trait Engine: Sync {
 }
 
 pub(crate) trait Worker {
-    /// Runs the task once. When this returns nothing of the task is running, and what it wrote is
-    /// in the slot, where the caller can read and delete it.
-    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit>;
+    /// Runs the task once. The worker empties the slot's two folders first, and may move them.
+    /// When this returns nothing of the task is running, and what it wrote is in the slot, where
+    /// the caller can read and delete it.
+    fn attempt(&mut self, attempt: &Attempt, slot: &mut Slot) -> Result<Exit>;
 
     /// What the last attempt left where it ran, if it left anything.
     fn remainder(&self) -> Option<&dyn Remainder> {

@@ -98,33 +98,29 @@ impl Engine for WasiEngine<'_> {
         &self.image
     }
 
-    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a> {
-        Box::new(WasiWorker { engine: self, slot })
+    fn worker(&self) -> Box<dyn Worker + '_> {
+        Box::new(self)
     }
 }
 
-struct WasiWorker<'a> {
-    engine: &'a WasiEngine<'a>,
-    slot: Slot,
-}
-
-impl Worker for WasiWorker<'_> {
-    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
-        let task = self.engine.setup.task;
+impl Worker for &WasiEngine<'_> {
+    fn attempt(&mut self, attempt: &Attempt, slot: &mut Slot) -> Result<Exit> {
+        let task = self.setup.task;
+        slot.reset(task)?;
         stage(
             task,
             attempt.inputs,
-            &self.slot,
+            slot,
             Abilities { can_mount: &|| false, reads_all: true },
             attempt.cancel,
         )?;
-        let mut wasi = self.engine.context(attempt, &self.slot)?;
+        let mut wasi = self.context(attempt, slot)?;
 
         // Without a runtime at hand, WASI starts one of its own and yields to it on every call.
         let _runtime = runtime::handle().enter();
         let mut store = sandbox::store(&mut wasi, task.resources.memory_bytes(), ());
         let _running = store.data_mut().meter.start(attempt.time_limit, attempt.cancel);
-        let command = self.engine.command.instantiate(&mut store);
+        let command = self.command.instantiate(&mut store);
         let outcome = command.and_then(|command| command.wasi_cli_run().call_run(&mut store));
         // A guest that was woken early from a sleep may have run on to its end.
         let trap = match (store.data().meter.check(), outcome) {

@@ -27,14 +27,14 @@ impl Lane<'_> {
         if self.worker.is_none() {
             private_folder(&self.slot.root)?;
         }
-        self.slot.reset(task)?;
         let logs = self.open_logs(call)?;
         let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let time_limit = task.timeout.max_runtime.into_iter().chain(time_left).min();
 
         let started = Utc::now();
-        let worker = self.worker.get_or_insert_with(|| session.engine.worker(self.slot.clone()));
-        let exit = worker.attempt(&Attempt { plan, inputs, argv, logs: &logs, time_limit, cancel });
+        let worker = self.worker.get_or_insert_with(|| session.engine.worker());
+        let exit =
+            worker.attempt(&Attempt { plan, inputs, argv, logs: &logs, time_limit, cancel }, &mut self.slot);
         let closed = logs.close(cancel);
         let exit_code = if let Ok(Exit::Code(code)) = exit { Some(code) } else { None };
         call.is_lost = matches!(exit, Ok(Exit::Lost(_)));

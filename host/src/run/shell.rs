@@ -42,7 +42,6 @@ impl Plan<'_> {
         let slot = Slot::new(workspace.folder().join("0"));
         let logs = Logs::new(Default::default(), &mask);
         let inputs = private_folder(&slot.root)
-            .and_then(|()| slot.reset(task))
             .and_then(|()| self.fetched_input_folder(&Downloads::default(), workspace.folder(), cancel));
         let (code, is_clean) = match &inputs {
             Ok((inputs, _)) => {

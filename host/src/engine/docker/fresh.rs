@@ -16,7 +16,6 @@ use crate::runtime::block_on;
 
 pub(super) struct FreshWorker<'a> {
     engine: &'a DockerEngine<'a>,
-    slot: Slot,
     network: Network<'a>,
 }
 
@@ -27,39 +26,41 @@ pub(super) struct Prepared<'a> {
 }
 
 impl<'a> FreshWorker<'a> {
-    pub fn new(engine: &'a DockerEngine<'a>, slot: Slot) -> Self {
-        Self { engine, slot, network: Network::default() }
+    pub fn new(engine: &'a DockerEngine<'a>) -> Self {
+        Self { engine, network: Network::default() }
     }
 
     /// Makes a container that sees the attempt's inputs. `adjust` has the last word on it.
     pub fn prepare(
         &mut self,
         attempt: &Attempt,
+        slot: &mut Slot,
         command: &[String],
         adjust: impl Fn(&mut ContainerCreateBody),
     ) -> Result<Prepared<'a>> {
         let engine = self.engine;
+        slot.reset(engine.setup.task)?;
         if !engine.copies() {
-            let mut body = self.mounted(attempt, command)?;
+            let mut body = self.mounted(attempt, slot, command)?;
             adjust(&mut body);
             match block_on(Container::create(engine, body, attempt.cancel)) {
                 Ok(container) => return Ok(Prepared { container, is_copied: false }),
                 Err(NotCreated::Failed(error)) => return Err(error),
                 Err(NotCreated::PathUnseen) => engine.start_copying(),
             }
-            self.slot.reset(engine.setup.task)?;
+            slot.reset(engine.setup.task)?;
         }
         block_on(self.copied(attempt, command, adjust))
     }
 
-    fn mounted(&mut self, attempt: &Attempt, command: &[String]) -> Result<ContainerCreateBody> {
+    fn mounted(&mut self, attempt: &Attempt, slot: &Slot, command: &[String]) -> Result<ContainerCreateBody> {
         let (engine, task) = (self.engine, self.engine.setup.task);
         let can_mount = LazyCell::new(|| engine.sees_all(attempt.inputs));
         let abilities = Abilities { can_mount: &|| *can_mount, reads_all: engine.runs_as_root() };
-        let inputs = stage(task, attempt.inputs, &self.slot, abilities, attempt.cancel)?;
-        let mounts = [self.slot.mounts(task), inputs, engine.secret_mounts.clone()].concat();
+        let inputs = stage(task, attempt.inputs, slot, abilities, attempt.cancel)?;
+        let mounts = [slot.mounts(task), inputs, engine.secret_mounts.clone()].concat();
         let mut body = spec::for_task(engine, command.to_vec(), &mounts);
-        self.network.attach(engine, &mut body, &self.slot, attempt.cancel)?;
+        self.network.attach(engine, &mut body, slot, attempt.cancel)?;
         Ok(body)
     }
 
@@ -119,8 +120,8 @@ impl<'a> FreshWorker<'a> {
     }
 
     /// Brings what the task wrote into the slot, where the caller can read and delete it.
-    pub async fn retrieve(&self, prepared: &Prepared<'_>, wanted: bool) -> Result<()> {
-        let (task, slot, container) = (self.engine.setup.task, &self.slot, &prepared.container);
+    pub async fn retrieve(&self, prepared: &Prepared<'_>, slot: &Slot, wanted: bool) -> Result<()> {
+        let (task, container) = (self.engine.setup.task, &prepared.container);
         if !prepared.is_copied {
             return container.reclaim(task, slot, wanted).await;
         }
@@ -142,12 +143,12 @@ impl<'a> FreshWorker<'a> {
 }
 
 impl Worker for FreshWorker<'_> {
-    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
+    fn attempt(&mut self, attempt: &Attempt, slot: &mut Slot) -> Result<Exit> {
         let command = self.engine.whole_command(attempt.argv)?;
-        let prepared = self.prepare(attempt, &command, |_| {})?;
+        let prepared = self.prepare(attempt, slot, &command, |_| {})?;
         block_on(async {
             let exit = prepared.container.run(attempt).await;
-            let retrieved = with_grace(attempt.cancel, self.retrieve(&prepared, exit.is_ok())).await;
+            let retrieved = with_grace(attempt.cancel, self.retrieve(&prepared, slot, exit.is_ok())).await;
             exit.and_then(|exit| retrieved?.map(|()| exit))
         })
     }

@@ -18,19 +18,19 @@ use crate::runtime::block_on;
 
 /// Runs `attempt.argv` in place of the image's ENTRYPOINT, and gives its exit code and whether
 /// every container is gone.
-pub(crate) fn open_shell(setup: Setup, slot: Slot, attempt: &Attempt) -> (Result<i64>, bool) {
+pub(crate) fn open_shell(setup: Setup, mut slot: Slot, attempt: &Attempt) -> (Result<i64>, bool) {
     let engine = match DockerEngine::start(setup) {
         Ok(engine) => engine,
         Err(error) => return (Err(error), true),
     };
     engine.check_sight();
-    let code = run(&mut FreshWorker::new(&engine, slot), attempt);
+    let code = run(&mut FreshWorker::new(&engine), attempt, &mut slot);
     (code, engine.finish())
 }
 
-fn run(worker: &mut FreshWorker, attempt: &Attempt) -> Result<i64> {
+fn run(worker: &mut FreshWorker, attempt: &Attempt, slot: &mut Slot) -> Result<i64> {
     let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let prepared = worker.prepare(attempt, attempt.argv, |body| {
+    let prepared = worker.prepare(attempt, slot, attempt.argv, |body| {
         (body.open_stdin, body.stdin_once, body.attach_stdin) = (Some(true), Some(true), Some(true));
         body.tty = Some(is_terminal);
     })?;
@@ -48,7 +48,7 @@ fn run(worker: &mut FreshWorker, attempt: &Attempt) -> Result<i64> {
         });
         let code = code.await;
         container.stop().await?;
-        worker.retrieve(&prepared, false).await?;
+        worker.retrieve(&prepared, slot, false).await?;
         code
     })
 }

@@ -31,7 +31,7 @@ pub(crate) use interactive::open_shell;
 pub(crate) use orphans::remove_orphans;
 use remover::Remover;
 
-use super::{Engine, ImageInfo, Mount, Setup, Slot, Worker};
+use super::{Engine, ImageInfo, Mount, Setup, Worker};
 use crate::error::{Error, Result};
 use crate::files::{Access, write_file};
 use crate::runtime::block_on;
@@ -143,12 +143,12 @@ impl Engine for DockerEngine<'_> {
         &self.image.info
     }
 
-    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a> {
+    fn worker(&self) -> Box<dyn Worker + '_> {
         self.check_sight();
         if self.setup.task.reusable.is_some() && self.setup.many_calls {
-            Box::new(warm::WarmWorker::new(self, slot))
+            Box::new(warm::WarmWorker::new(self))
         } else {
-            Box::new(fresh::FreshWorker::new(self, slot))
+            Box::new(fresh::FreshWorker::new(self))
         }
     }
 

@@ -18,19 +18,18 @@ const FUNCTIONS: &str = include_str!("warm.sh");
 
 pub(super) struct WarmWorker<'a> {
     engine: &'a DockerEngine<'a>,
-    slot: Slot,
     shell: Option<IdleShell<'a>>,
     /// Takes over, with the same results, where no container can be kept warm.
     fresh: Option<FreshWorker<'a>>,
 }
 
 impl<'a> WarmWorker<'a> {
-    pub fn new(engine: &'a DockerEngine<'a>, slot: Slot) -> Self {
-        Self { engine, slot, shell: None, fresh: None }
+    pub fn new(engine: &'a DockerEngine<'a>) -> Self {
+        Self { engine, shell: None, fresh: None }
     }
 
     /// The inner error says why this task's containers cannot be kept warm.
-    async fn start(&self, cancel: &Cancel) -> Result<Result<IdleShell<'a>, &'static str>> {
+    async fn start(&self, slot: &Slot, cancel: &Cancel) -> Result<Result<IdleShell<'a>, &'static str>> {
         const REMOTE: &str = "the engine cannot see this machine's paths";
         const NO_SHELL: &str = "the image has no /bin/sh";
         let (engine, task) = (self.engine, self.engine.setup.task);
@@ -45,7 +44,7 @@ impl<'a> WarmWorker<'a> {
         {
             return Ok(Err("a shell would drop one of the task's variables"));
         }
-        let mounts = [self.slot.mounts(task), engine.secret_mounts.clone()].concat();
+        let mounts = [slot.mounts(task), engine.secret_mounts.clone()].concat();
         let mut body = spec::for_task(engine, idle_shell::command(), &mounts);
         if task.network.as_deref() != Some("host") {
             spec::host(&mut body).sysctls = Some(network::no_lingering_ports());
@@ -111,27 +110,28 @@ async fn lost(shell: &IdleShell<'_>) -> Result<Exit> {
 }
 
 impl Worker for WarmWorker<'_> {
-    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
+    fn attempt(&mut self, attempt: &Attempt, slot: &mut Slot) -> Result<Exit> {
         let (engine, task) = (self.engine, self.engine.setup.task);
         if let Some(fresh) = &mut self.fresh {
-            return fresh.attempt(attempt);
+            return fresh.attempt(attempt, slot);
         }
+        slot.reset(task)?;
         let command = engine.whole_command(attempt.argv)?;
         let mut shell = match self
             .shell
             .take()
-            .map_or_else(|| block_on(self.start(attempt.cancel)), |shell| Ok(Ok(shell)))?
+            .map_or_else(|| block_on(self.start(slot, attempt.cancel)), |shell| Ok(Ok(shell)))?
         {
             Ok(shell) => shell,
             Err(why) => {
                 if !engine.gave_up_reuse.swap(true, Ordering::Relaxed) {
                     engine.setup.observer.notice(format!("each row gets a fresh container, since {why}"));
                 }
-                return self.fresh.insert(FreshWorker::new(engine, self.slot.clone())).attempt(attempt);
+                return self.fresh.insert(FreshWorker::new(engine)).attempt(attempt, slot);
             }
         };
         let abilities = Abilities { can_mount: &|| false, reads_all: engine.runs_as_root() };
-        stage(task, attempt.inputs, &self.slot, abilities, attempt.cancel)?;
+        stage(task, attempt.inputs, slot, abilities, attempt.cancel)?;
 
         block_on(async {
             let (exit, is_sound) = self.run(&mut shell, attempt, &command).await;
@@ -140,7 +140,7 @@ impl Worker for WarmWorker<'_> {
                 let _ = with_grace(attempt.cancel, shell.container.freeze()).await;
             }
             let reclaimed =
-                with_grace(attempt.cancel, shell.container.reclaim(task, &self.slot, exit.is_ok())).await;
+                with_grace(attempt.cancel, shell.container.reclaim(task, slot, exit.is_ok())).await;
             if is_sound {
                 self.shell = Some(shell);
             } else if exit.is_ok() {

@@ -39,7 +39,7 @@ pub(crate) use settings::check;
 use tokio_util::task::TaskTracker;
 use watch::Watch;
 
-use super::{Engine, Exit, ImageInfo, SecretValues, Setup, Slot, Worker};
+use super::{Engine, Exit, ImageInfo, SecretValues, Setup, Worker};
 use crate::Plan;
 use crate::error::{Error, Result};
 use crate::runtime::block_on;
@@ -217,8 +217,8 @@ impl Engine for Kubernetes<'_> {
         Ok(plan.argv().to_vec())
     }
 
-    fn worker<'a>(&'a self, slot: Slot) -> Box<dyn Worker + 'a> {
-        Box::new(worker::PodWorker::new(self, slot))
+    fn worker(&self) -> Box<dyn Worker + '_> {
+        Box::new(worker::PodWorker::new(self))
     }
 
     fn default_parallelism(&self, _cores: usize) -> usize {

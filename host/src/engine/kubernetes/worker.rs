@@ -23,13 +23,12 @@ use crate::runtime::block_on;
 
 pub(super) struct PodWorker<'a> {
     engine: &'a Kubernetes<'a>,
-    slot: Slot,
     remainder: Option<PodRemainder<'a>>,
 }
 
 impl<'a> PodWorker<'a> {
-    pub fn new(engine: &'a Kubernetes<'a>, slot: Slot) -> Self {
-        Self { engine, slot, remainder: None }
+    pub fn new(engine: &'a Kubernetes<'a>) -> Self {
+        Self { engine, remainder: None }
     }
 
     fn run(&self, pod: &PodHandle, attempt: &Attempt, image: &str, has_inputs: bool) -> Result<Exit, Stop> {
@@ -61,10 +60,11 @@ impl<'a> PodWorker<'a> {
         &self,
         pod: &PodHandle,
         attempt: &Attempt,
+        slot: &Slot,
         aside: &str,
         sets_aside: bool,
     ) -> Result<(), Stop> {
-        let (task, received) = (self.engine.setup.task, self.slot.root.join("received"));
+        let (task, received) = (self.engine.setup.task, slot.root.join("received"));
         block_on(pod.until_started(|pod| status::has_started(pod, STAGE_OUT).then_some(())))?;
         let prelude =
             staging::await_streams(task) + &if sets_aside { script!("set-aside") } else { String::new() };
@@ -73,24 +73,25 @@ impl<'a> PodWorker<'a> {
         let names: Vec<_> =
             streams.iter().map(|(_, name)| name.clone()).chain(["outputs".to_owned()]).collect();
         staging::receive(pod, &prelude, &names, aside, &received)?;
-        replace_folder(&received.join("outputs"), &self.slot.outputs)?;
+        replace_folder(&received.join("outputs"), &slot.outputs)?;
         for (stream, name) in streams {
             replay(&received.join(name), stream, attempt)?;
         }
 
         // Only a link can lead from the outputs to what the task wrote beside its inputs.
         let is_own_link = |path: &Path| fs::read_link(path).is_ok_and(|target| !target.starts_with(aside));
-        let mut outputs = walkdir::WalkDir::new(&self.slot.outputs).into_iter().flatten();
+        let mut outputs = walkdir::WalkDir::new(&slot.outputs).into_iter().flatten();
         if task.has_writable_input() && outputs.any(|entry| is_own_link(entry.path())) {
             staging::receive(pod, "", &["inputs".to_owned()], aside, &received)?;
-            replace_folder(&received.join("inputs"), &self.slot.inputs)?;
+            replace_folder(&received.join("inputs"), &slot.inputs)?;
         }
         Ok(files::remove(&received)?)
     }
 }
 
 impl Worker for PodWorker<'_> {
-    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
+    fn attempt(&mut self, attempt: &Attempt, slot: &mut Slot) -> Result<Exit> {
+        slot.reset(self.engine.setup.task)?;
         let blueprint = &self.engine.blueprint;
         let image = self.engine.image_to_ask_for();
         let carried = carried::script(attempt.plan, attempt.inputs);
@@ -99,12 +100,12 @@ impl Worker for PodWorker<'_> {
         let (aside, sets_aside) = (format!(".stevo-{:032x}", fastrand::u128(..)), blueprint.sends_results());
         let ran = self
             .run(&pod, attempt, image, carried.is_some())
-            .and_then(|exit| self.retrieve(&pod, attempt, &aside, sets_aside).map(|()| exit));
+            .and_then(|exit| self.retrieve(&pod, attempt, slot, &aside, sets_aside).map(|()| exit));
         match ran {
             Ok(exit) => {
                 if sets_aside || !attempt.plan.remote.is_empty() {
                     self.remainder =
-                        Some(PodRemainder::new(pod, attempt, &self.slot, sets_aside.then_some(&aside))?);
+                        Some(PodRemainder::new(pod, attempt, slot, sets_aside.then_some(&aside))?);
                 }
                 Ok(exit)
             }

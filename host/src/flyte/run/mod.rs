@@ -72,7 +72,7 @@ impl Engine for FlyteEngine<'_> {
         &self.image
     }
 
-    fn worker<'a>(&'a self, _: Slot) -> Box<dyn Worker + 'a> {
+    fn worker(&self) -> Box<dyn Worker + '_> {
         Box::new(self)
     }
 
@@ -87,7 +87,7 @@ impl Engine for FlyteEngine<'_> {
 }
 
 impl Worker for &FlyteEngine<'_> {
-    fn attempt(&mut self, attempt: &Attempt) -> Result<Exit> {
+    fn attempt(&mut self, attempt: &Attempt, _: &mut Slot) -> Result<Exit> {
         let (task, cancel) = (self.setup.task, attempt.cancel);
         super::render(task, attempt.plan.inputs())?;
         let values = self.uploader.with_uris(task, attempt.plan.inputs(), self.setup.observer, cancel)?;
