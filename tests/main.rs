@@ -12,5 +12,6 @@ mod map;
 mod migration;
 mod plugins;
 mod tasks;
+mod terminal;
 mod trust;
 mod work;

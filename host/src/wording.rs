@@ -58,9 +58,18 @@ pub(crate) fn duration(time: std::time::Duration) -> String {
     stevo_plugin::value::TimeDelta { micros: time.as_micros().try_into().unwrap_or(i64::MAX) }.to_go_string()
 }
 
-/// Someone else's text without the control characters that a terminal would obey.
+/// `text` with each control character that a terminal would obey written as JSON writes it, such
+/// as `\u001b`. Line ends and tabs stay.
 pub fn printable(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if c.is_control() && !matches!(c, '\n' | '\t') {
+            shown += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
 }
 
 /// The end of a stream of bytes, in constant memory.

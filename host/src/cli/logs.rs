@@ -5,7 +5,7 @@ use std::io;
 
 use stevo::{Result, Store, Stream};
 
-use super::{Context, output};
+use super::{Context, output, terminal};
 
 /// Print what a past run's task wrote: its stdout to stdout, and its stderr to stderr
 #[derive(clap::Args)]
@@ -43,8 +43,8 @@ impl Args {
                     continue;
                 };
                 match stream {
-                    Stream::Stdout => io::copy(&mut log, &mut io::stdout()),
-                    Stream::Stderr => io::copy(&mut log, &mut io::stderr()),
+                    Stream::Stdout => io::copy(&mut log, &mut terminal::for_logs(io::stdout())),
+                    Stream::Stderr => io::copy(&mut log, &mut terminal::for_logs(io::stderr())),
                 }
                 .map_err(output::failure)?;
                 output::bytes(b"")?;

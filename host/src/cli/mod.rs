@@ -23,6 +23,7 @@ mod shell;
 mod show;
 mod signals;
 mod tasks;
+mod terminal;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -110,7 +111,7 @@ pub fn main() -> ExitCode {
         let lines =
             tracing_subscriber::fmt::layer().without_time().with_target(false).log_internal_errors(false);
         let lines =
-            lines.with_writer(std::io::stderr).with_filter(Targets::new().with_target("stevo", level));
+            lines.with_writer(|| report::TraceLines).with_filter(Targets::new().with_target("stevo", level));
         tracing_subscriber::registry().with(lines).init();
     }
     let status = global.config().and_then(|config| {
@@ -133,6 +134,13 @@ fn parse() -> Cli {
         if error.kind() == clap::error::ErrorKind::UnknownArgument && takes_inputs {
             let tip = "inputs are never flags: write them as `name=value`".into();
             error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+        }
+        // clap would repeat the argument as it is, and the colours that it adds cannot be told from it.
+        if error.use_stderr()
+            && std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control))
+        {
+            report::line(error.render().to_string().trim_end());
+            std::process::exit(error.exit_code());
         }
         error.exit()
     })

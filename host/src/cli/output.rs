@@ -1,20 +1,29 @@
 //! Stdout, which carries the result alone.
 
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
-use stevo::{Error, ErrorKind, Result};
+use stevo::{Error, ErrorKind, Result, printable};
+
+use super::terminal::{self, Guarded};
 
 /// Writes all of `bytes`, and gives the exit status for success.
 pub fn bytes(bytes: &[u8]) -> Result<u8> {
-    let mut stdout = io::stdout().lock();
+    let mut stdout = terminal::stdout();
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(failure)?;
     Ok(0)
 }
 
+/// Text for people, which a pager or `head` may pass on to a terminal.
 pub fn line(text: impl std::fmt::Display) -> Result<u8> {
-    bytes(format!("{text}\n").as_bytes())
+    bytes(printable(&format!("{text}\n")).as_bytes())
+}
+
+/// A path, for a script to use.
+pub fn path(path: &Path) -> Result<u8> {
+    bytes(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())
 }
 
 /// One line of JSON.
@@ -27,10 +36,10 @@ pub fn json_array(items: impl Iterator<Item = impl Serialize>) -> Result<u8> {
     json_with(|serializer| serializer.collect_seq(items))
 }
 
-type JsonWriter<'a> = serde_json::Serializer<BufWriter<io::StdoutLock<'a>>, Spaced>;
+type JsonWriter = serde_json::Serializer<BufWriter<Guarded<io::StdoutLock<'static>>>, Spaced>;
 
 fn json_with(write: impl FnOnce(&mut JsonWriter) -> serde_json::Result<()>) -> Result<u8> {
-    let mut serializer = serde_json::Serializer::with_formatter(BufWriter::new(io::stdout().lock()), Spaced);
+    let mut serializer = serde_json::Serializer::with_formatter(BufWriter::new(terminal::stdout()), Spaced);
     write(&mut serializer).map_err(failure)?;
     let mut stdout = serializer.into_inner();
     stdout.write_all(b"\n").and_then(|()| stdout.flush()).map_err(failure)?;
@@ -39,6 +48,7 @@ fn json_with(write: impl FnOnce(&mut JsonWriter) -> serde_json::Result<()>) -> R
 
 /// Rows of cells, with each column as wide as its widest, and none of the characters that a terminal would obey.
 pub fn columns<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| printable(cell))).collect();
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
@@ -49,7 +59,7 @@ pub fn columns<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
             .map(|(cell, width)| format!("{cell:0$}  ", width.min(60)));
         format!("{indent}{}\n", cells.collect::<String>().trim_end())
     };
-    stevo::printable(&rows.iter().map(line).collect::<String>())
+    rows.iter().map(line).collect()
 }
 
 /// A value as one would type it: text as it is, and the rest as JSON.

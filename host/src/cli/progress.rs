@@ -1,7 +1,7 @@
 //! Words the library's events on stderr. Bars appear only on a terminal.
 
 use std::collections::HashSet;
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Stderr, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anstyle::Style;
@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use stevo::{Error, Event, Map, Observer, Task, command_line};
 
 use super::report;
+use super::terminal::{self, Guarded};
 
 const DIM: Style = Style::new().dimmed();
 /// Every row's error is in its result line. On stderr, thousands would bury the rest.
@@ -25,6 +26,7 @@ struct Progress {
     failed_rows: u64,
     /// Whether the task's output so far ends in the middle of a line.
     is_mid_line: bool,
+    logs: Option<Guarded<Stderr>>,
 }
 
 /// Shows events, and clears up after them when it is dropped.
@@ -71,7 +73,7 @@ impl Progress {
     fn show(&mut self, event: Event) {
         match event {
             Event::Command(argv) if !argv.is_empty() => {
-                self.say(format!("{DIM}$ {}{DIM:#}", command_line(argv)));
+                self.say_styled(DIM, format!("$ {}", command_line(argv)));
             }
             Event::Notice(text) => self.say(format!("note: {text}")),
             Event::Pulling { image, done, total } => self.pulling(image, done, total),
@@ -83,7 +85,7 @@ impl Progress {
                 self.say(format!("attempt {attempt} failed: {}; trying again{when}", error.message()));
             }
             Event::CacheHit { run } if !self.is_mapping => {
-                self.say(format!("{DIM}cached result of run {run}{DIM:#}"))
+                self.say_styled(DIM, format!("cached result of run {run}"))
             }
             Event::Mapping { rows, extra_columns } => self.mapping(rows, extra_columns),
             Event::RowEnded { row, extra, error } => self.row_ended(row, extra, error),
@@ -140,16 +142,20 @@ impl Progress {
     }
 
     fn say(&mut self, text: String) {
+        self.say_styled(Style::new(), text);
+    }
+
+    fn say_styled(&mut self, style: Style, text: String) {
         self.end_line();
         match &self.bar {
-            Some(bar) => bar.suspend(|| report::line(text)),
-            None => report::line(text),
+            Some(bar) => bar.suspend(|| report::styled_line(style, text)),
+            None => report::styled_line(style, text),
         }
     }
 
     fn raw(&mut self, bytes: &[u8]) {
         self.is_mid_line = bytes.last().map_or(self.is_mid_line, |last| *last != b'\n');
-        let _ = std::io::stderr().write_all(bytes);
+        let _ = self.logs.get_or_insert_with(|| terminal::for_logs(std::io::stderr())).write_all(bytes);
     }
 
     fn end_line(&mut self) {
@@ -168,6 +174,12 @@ fn bar(length: Option<u64>, template: &str) -> Option<ProgressBar> {
     };
     let style = ProgressStyle::with_template(template).ok()?.with_key("rate", rate);
     let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style);
-    bar.enable_steady_tick(std::time::Duration::from_millis(250));
+    // indicatif's own ticker panics if it is refused a thread. Without one, only the clock stands still.
+    let weak = bar.downgrade();
+    let _ = std::thread::Builder::new().spawn(move || {
+        while weak.upgrade().filter(|bar| !bar.is_finished()).map(|bar| bar.tick()).is_some() {
+            std::thread::sleep(std::time::Duration::from_millis(250));
+        }
+    });
     Some(bar)
 }

@@ -17,6 +17,6 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
-        output::line(Plugins::new(&context.config, None)?.install(&self.file)?.display())
+        output::path(&Plugins::new(&context.config, None)?.install(&self.file)?)
     }
 }

@@ -48,7 +48,7 @@ impl Args {
                 .hint(r#"put `crate-type = ["cdylib"]` under [lib] in its Cargo.toml"#)
         })?;
         Plugins::new(&context.config, None)?.describe(&plugin)?;
-        output::line(plugin.display())
+        output::path(&plugin)
     }
 
     /// Without the target, cargo fails late, and with an error for each dependency.
