@@ -11,8 +11,8 @@
 //! # Ok::<(), stevo::Error>(())
 //! ```
 //!
-//! Every call blocks, so async code makes them through `spawn_blocking`. The library prints nothing
-//! and never exits: it reports [`Event`]s, and its errors have an [`ErrorKind`] to match on.
+//! Every call blocks, which is safe on any thread. Async code uses `spawn_blocking` to keep its other
+//! tasks running. The library prints nothing and never exits: it reports [`Event`]s, and its errors have an [`ErrorKind`] to match on.
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
@@ -33,6 +33,7 @@ mod outputs;
 mod packed;
 mod plan;
 pub mod plugin;
+mod quote;
 mod remote;
 mod run;
 mod runtime;
@@ -50,8 +51,8 @@ pub use error::{Error, ErrorKind, Location, Result};
 pub use event::{Cancel, Event, Observer, Stream};
 pub use map::{MapOptions, Row, Sheet, Summary};
 pub use outputs::Outputs;
-pub use plan::quote::{command_line, shell_quote};
 pub use plan::{Inputs, Plan, Runner};
+pub use quote::{command_line, shell_quote};
 pub use run::{Outcome, Preview, RunOptions, Secrets, clean_up_orphans};
 pub use stevo_plugin::value::{DateTime, Map, TimeDelta, Type, Value};
 pub use store::Store;

@@ -9,6 +9,8 @@ pub(crate) const VALUE_BYTES: u64 = 64 << 20;
 pub(crate) const ARGUMENT_BYTES: usize = (128 << 10) - 1;
 /// Linux's usual limit for all arguments and variables together.
 pub(crate) const COMMAND_BYTES: usize = 2 << 20;
+/// An output's `glob`, or a line of a `.dockerignore`. No path is longer.
+pub(crate) const GLOB_BYTES: usize = 4096;
 /// Files and folders in one input or output.
 pub(crate) const TREE_ENTRIES: usize = 2_000_000;
 pub(crate) const TREE_DEPTH: usize = 200;

@@ -1,23 +1,93 @@
-//! The runtime behind the blocking API. Engines speak to sockets through it.
+//! The runtime behind the blocking API, and threads. Engines speak to sockets through the runtime.
 
 use std::future::Future;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
+use std::{io, panic};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-// Callers poll their own futures; the one worker only drives sockets, timers and clean-up.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    runtime.expect("the system refused a thread or a file descriptor")
-});
+use crate::error::{Error, ErrorKind, Result};
 
-pub(crate) fn handle() -> &'static Handle {
-    RUNTIME.handle()
+static RUNTIME: OnceLock<Handle> = OnceLock::new();
+
+/// Starts the runtime, unless it runs already. Each way into the library that leads to
+/// [`block_on`] calls this first, since the system may refuse a thread or a descriptor.
+pub(crate) fn start() -> Result<&'static Handle> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    if let Some(handle) = RUNTIME.get() {
+        return Ok(handle);
+    }
+    let _alone = lock(&STARTING);
+    if let Some(handle) = RUNTIME.get() {
+        return Ok(handle);
+    }
+    // Callers poll their own futures; this thread only drives sockets, timers and clean-up.
+    let (sender, receiver) = mpsc::channel();
+    spawn_thread(move || match build() {
+        Ok(runtime) => {
+            let _ = sender.send(Ok(runtime.handle().clone()));
+            runtime.block_on(std::future::pending())
+        }
+        Err(error) => drop(sender.send(Err(error))),
+    })?;
+    let handle = receiver.recv().map_err(no_thread)??;
+    Ok(RUNTIME.get_or_init(|| handle))
 }
 
+/// When tokio is refused a thread for blocking work, it queues the work if it has such a thread
+/// already, and else panics. So one is started at once and kept, after a trial that can fail.
+fn build() -> Result<Runtime> {
+    let _ = spawn_thread(|| ())?.join();
+    let runtime = Builder::new_current_thread().enable_all().thread_keep_alive(Duration::MAX).build();
+    let runtime = runtime.map_err(|cause: io::Error| {
+        Error::new(ErrorKind::System, format!("cannot open the descriptors that stevo needs: {cause}"))
+            .hint("raise the limit on open files, as with `ulimit -n 1024`")
+    })?;
+    runtime.spawn_blocking(|| ());
+    Ok(runtime)
+}
+
+pub(crate) fn handle() -> &'static Handle {
+    start().expect("the way into the library has started the runtime")
+}
+
+/// Waits for `future`, also on a thread of an embedder's runtime, where tokio would refuse to.
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
-    RUNTIME.block_on(future)
+    if Handle::try_current().is_err() {
+        return handle().block_on(future);
+    }
+    let _ours = handle().enter();
+    // The embedder's task cannot yield from here, so it must never run out of its budget.
+    pollster::block_on(tokio::task::unconstrained(future))
+}
+
+/// Runs a guest, whose calls to WASI block on the current runtime. Without one, WASI starts its
+/// own. On a thread of an embedder's runtime it would panic, so there the guest gets another thread.
+pub(crate) fn for_guest<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
+    let runtime = start()?;
+    let entered = || {
+        let _ours = runtime.enter();
+        work()
+    };
+    if Handle::try_current().is_err() {
+        return Ok(entered());
+    }
+    thread::scope(|scope| {
+        let guest = thread::Builder::new().spawn_scoped(scope, entered).map_err(no_thread)?;
+        Ok(guest.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    })
+}
+
+/// `thread::spawn`, with an error in place of its panic.
+pub(crate) fn spawn_thread(work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
+    thread::Builder::new().spawn(work).map_err(no_thread)
+}
+
+pub(crate) fn no_thread(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::System, format!("cannot start a thread: {cause}"))
+        .hint("raise the limit on processes (`ulimit -u`) or on memory")
 }
 
 /// Locks `mutex` even after a panic, which is already on its way to the caller.

@@ -1,5 +1,7 @@
 //! Past each limit of `docs/limits.md` comes a refusal, within a cap on memory and processor time.
 
+mod shortages;
+
 use serde_json::json;
 
 use crate::support::{Project, Ran, repo};
@@ -75,6 +77,20 @@ fn nesting_below_the_limit_passes_through() {
             capped(&project, &["run", "task.toml", "--inputs", "inputs.json"]).ok().stdout,
             format!("{{\"o\": {value}}}\n")
         );
+    }
+}
+
+#[test]
+fn a_glob_that_is_too_long_or_too_complex_is_refused() {
+    let project = Project::new();
+    let braces = "{a,".repeat(1000) + &"}".repeat(1000);
+    for (glob, words) in [("*a?".repeat(100_000), "limit of 4096 bytes"), (braces, "nested too deeply")] {
+        project.wasi_task(
+            "task.toml",
+            "echo",
+            &format!("outputs.o = {{ type = 'list[File]', glob = '{glob}' }}"),
+        );
+        capped(&project, &["check", "task.toml"]).fails(2, &["outputs.o.glob", words]);
     }
 }
 

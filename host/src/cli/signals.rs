@@ -1,7 +1,7 @@
 //! SIGINT, SIGTERM and SIGHUP: at once if nothing needs cleaning up, and else after the clean-up.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use stevo::Cancel;
@@ -41,6 +41,9 @@ impl Signals {
 
     fn listen(&self) -> std::io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        // The thread comes first: a handler that no thread serves would swallow its signal.
+        let (sender, receiver) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        std::thread::Builder::new().spawn(move || receiver.recv().map(|serve| serve()))?;
         let mut streams = runtime.block_on(async {
             let hangup = hangs_up().then(|| signal(SignalKind::hangup())).transpose()?;
             Ok::<_, std::io::Error>((
@@ -59,7 +62,8 @@ impl Signals {
             }
             std::process::exit(status.into())
         };
-        std::thread::Builder::new().spawn(move || runtime.block_on(handle)).map(drop)
+        let _ = sender.send(Box::new(move || runtime.block_on(handle)));
+        Ok(())
     }
 }
 

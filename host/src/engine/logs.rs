@@ -5,7 +5,6 @@ use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread;
 use std::time::Duration;
 
 use crate::error::{OnPath, Result};
@@ -67,15 +66,17 @@ impl Logs {
 
     /// Shows the logs from their files, so that a slow terminal never holds up the engine: Docker
     /// drops what is not read soon after a container ends.
-    pub fn follow(&self, observer: Observer) {
-        lock(&self.0.state).is_followed = true;
+    pub fn follow(&self, observer: Observer) -> Result<()> {
+        let mut state = lock(&self.0.state);
         let shared = Arc::clone(&self.0);
-        thread::spawn(move || {
+        crate::runtime::spawn_thread(move || {
             // The saved log is whole even if it cannot be shown.
             let _ = shared.show(&observer);
             lock(&shared.state).is_followed = false;
             shared.changed.notify_all();
-        });
+        })?;
+        state.is_followed = true;
+        Ok(())
     }
 
     pub fn write(&self, stream: Stream, bytes: &[u8]) -> Result<()> {

@@ -116,12 +116,11 @@ impl Worker for &WasiEngine<'_> {
         )?;
         let mut wasi = self.context(attempt, slot)?;
 
-        // Without a runtime at hand, WASI starts one of its own and yields to it on every call.
-        let _runtime = runtime::handle().enter();
         let mut store = sandbox::store(&mut wasi, task.resources.memory_bytes(), ());
-        let _running = store.data_mut().meter.start(attempt.time_limit, attempt.cancel);
-        let command = self.command.instantiate(&mut store);
-        let outcome = command.and_then(|command| command.wasi_cli_run().call_run(&mut store));
+        let _running = store.data_mut().meter.start(attempt.time_limit, attempt.cancel)?;
+        let command = &self.command;
+        let outcome =
+            runtime::for_guest(|| command.instantiate(&mut store)?.wasi_cli_run().call_run(&mut store))?;
         // A guest that was woken early from a sleep may have run on to its end.
         let trap = match (store.data().meter.check(), outcome) {
             (Err(stop), _) => stop.into(),

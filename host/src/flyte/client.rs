@@ -12,7 +12,7 @@ use super::rpc::{Code, Connection, Method};
 use super::settings::{Scope, Settings};
 use super::{Options, Spec, TaskHandle, Version, spec};
 use crate::error::{Error, Result};
-use crate::runtime::block_on;
+use crate::runtime::{self, block_on};
 use crate::wording::{closest, printable};
 use crate::{Config, Task};
 
@@ -58,6 +58,7 @@ pub struct Listed {
 impl Client {
     /// Reads Flyte's config file and variables. Nothing is reached until a call needs it.
     pub fn new(options: &Options, config: &Config) -> Result<Self> {
+        runtime::start()?;
         let settings = Settings::load(options)?;
         let no_endpoint = settings.endpoint().err().map(|error| error.message().to_owned());
         let scope = settings.scope().map_err(|error| no_endpoint.into_iter().fold(error, Error::note))?;

@@ -8,8 +8,8 @@ use stevo_plugin::value::{Map, Type, Value};
 
 use crate::Task;
 use crate::error::{Error, Result};
-use crate::plan::quote::{self, shell_quote};
 use crate::plugin::Piece;
+use crate::quote::{self, shell_quote};
 use crate::value::is_uri;
 use crate::wording::quoted;
 

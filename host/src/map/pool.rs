@@ -48,7 +48,7 @@ pub(super) fn run_all(
 ) -> Result<bool> {
     let session = runner.session;
     let stop = &session.options.cancel;
-    let feed = start_reading(open);
+    let feed = start_reading(open)?;
     let (fatal, unreadable) = (OnceLock::new(), OnceLock::new());
     let work = |number| {
         let mut lane = session.lane(number);
@@ -93,9 +93,9 @@ pub(super) fn run_all(
 }
 
 /// A read of a pipe cannot be cancelled, so it has a thread of its own that nothing waits for.
-fn start_reading(open: impl FnOnce() -> Result<Rows> + Send + 'static) -> Feed {
+fn start_reading(open: impl FnOnce() -> Result<Rows> + Send + 'static) -> Result<Feed> {
     let (sender, receiver) = mpsc::sync_channel(ROWS_READ_AHEAD);
-    thread::spawn(move || {
+    crate::runtime::spawn_thread(move || {
         let rows = open().unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
         for (number, row) in (1..).zip(rows) {
             let is_last = row.is_err();
@@ -103,8 +103,8 @@ fn start_reading(open: impl FnOnce() -> Result<Rows> + Send + 'static) -> Feed {
                 break;
             }
         }
-    });
-    Mutex::new(receiver)
+    })?;
+    Ok(Mutex::new(receiver))
 }
 
 fn next_row(feed: &Feed, session: &Session) -> Result<Option<(u64, Result<SheetRow>)>> {

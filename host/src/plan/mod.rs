@@ -2,7 +2,6 @@
 
 mod inputs;
 mod layout;
-pub(crate) mod quote;
 mod remote;
 mod runner;
 
@@ -17,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::files::{Folder, Tree};
 use crate::plugin::{Piece, Purpose};
+use crate::quote;
 use crate::remote::Listing;
 pub use inputs::Inputs;
 pub(crate) use runner::Backend;

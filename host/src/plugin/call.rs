@@ -17,7 +17,7 @@ use crate::config::PluginLimits;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Cancel;
 use crate::files::Digest;
-use crate::runtime::lock;
+use crate::runtime::{self, lock};
 use crate::sandbox::{self, Compiler, ENGINE, Stop, Wasm};
 use crate::wording;
 
@@ -120,12 +120,12 @@ impl Plugin {
     }
 
     /// Runs `work` in an instance. `given_bytes` is the size of what it hands to the plugin.
-    pub(super) fn call<T>(
+    pub(super) fn call<T: Send>(
         &self,
         function: &str,
         given_bytes: usize,
         cancel: &Cancel,
-        work: impl FnOnce(&mut Call) -> wasmtime::Result<T>,
+        work: impl FnOnce(&mut Call) -> wasmtime::Result<T> + Send,
     ) -> Result<T> {
         let loaded = self.loaded.get_or_init(|| self.load()).as_ref().map_err(|error| {
             error
@@ -160,20 +160,20 @@ impl Plugin {
         })
     }
 
-    fn enter<T>(
+    fn enter<T: Send>(
         &self,
         exports: &Loaded,
         (mut store, instance): (Store<State>, Option<Instance>),
         given_bytes: usize,
         cancel: &Cancel,
-        work: impl FnOnce(&mut Call) -> wasmtime::Result<T>,
+        work: impl FnOnce(&mut Call) -> wasmtime::Result<T> + Send,
     ) -> Result<T> {
         let log = store.data().extra.log.clone();
-        let _running = store.data_mut().meter.start(Some(self.limits.time), cancel);
+        let _running = store.data_mut().meter.start(Some(self.limits.time), cancel)?;
         store.data_mut().earn_time(given_bytes as u64);
 
-        let instance = instance.map_or_else(|| exports.instance.instantiate(&mut store), Ok);
-        let outcome = instance.and_then(|instance| {
+        let outcome = runtime::for_guest(|| {
+            let instance = instance.map_or_else(|| exports.instance.instantiate(&mut store), Ok)?;
             let mut call = Call { store, instance, exports };
             let value = work(&mut call)?;
             let meter = &mut call.store.data_mut().meter;
@@ -184,7 +184,7 @@ impl Plugin {
                 lock(&self.idle).push((call.store, instance));
             }
             Ok(value)
-        });
+        })?;
         let said = log.take();
         said.lines().for_each(|line| tracing::debug!("{}: {line}", self.manifest.name));
         outcome.map_err(|trap| {

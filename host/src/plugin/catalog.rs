@@ -45,6 +45,7 @@ pub struct Listing {
 impl Plugins {
     /// The plugins that a task file in `task_folder` would find.
     pub fn new(config: &Config, task_folder: Option<&Path>) -> Result<Self> {
+        crate::runtime::start()?;
         for folder in config.plugin_dirs.iter().filter(|path| !path.is_file()) {
             folder.read_dir().on_given_path("read the plugin folder", folder)?;
         }

@@ -70,7 +70,7 @@ impl Lane<'_> {
             logs.capture(stream, self.slot.capture(stream))?;
         }
         if task.local_logs && call.row.is_none() {
-            logs.follow(session.options.observer.clone());
+            logs.follow(session.options.observer.clone())?;
         }
         Ok(logs)
     }

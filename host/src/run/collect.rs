@@ -236,7 +236,7 @@ impl<'a> Collector<'a> {
         let Type::List(item) = output.ty.required() else {
             unreachable!("a glob is only allowed for a list")
         };
-        let matcher = Output::matcher(pattern).map_err(|error| Error::task(error.to_string()))?;
+        let matcher = Output::matcher(pattern).map_err(Error::task)?;
         let depth = if pattern.contains("**") { limits::TREE_DEPTH } else { pattern.split('/').count() };
         let wants_hidden = pattern.starts_with('.') || pattern.contains("/.");
         let root = &self.view.slot.outputs;

@@ -53,14 +53,16 @@ impl Compiler {
         // The file may have been replaced since it was hashed.
         let digest = Digests::of_bytes(&bytes);
         tracing::debug!("compiling {} bytes of WebAssembly", bytes.len());
-        let component = Component::new(&ENGINE, wrap::as_component(&bytes).map_err(Error::request)?)
-            .map_err(|error| {
-                if is_machines_fault(&error) {
-                    Error::new(ErrorKind::System, format!("{error:#}"))
-                } else {
-                    Error::request(format!("it is not valid WebAssembly: {}", error.root_cause()))
-                }
-            })?;
+        let bytes = wrap::as_component(&bytes).map_err(Error::request)?;
+        // rayon's global pool, which wasmtime would use, panics if it is refused a thread.
+        let pool = rayon::ThreadPoolBuilder::new().build().map_err(crate::runtime::no_thread)?;
+        let component = pool.install(|| Component::new(&ENGINE, bytes)).map_err(|error| {
+            if is_machines_fault(&error) {
+                Error::new(ErrorKind::System, format!("{error:#}"))
+            } else {
+                Error::request(format!("it is not valid WebAssembly: {}", error.root_cause()))
+            }
+        })?;
         if let Some(path) = self.path_for(&digest)
             && let Err(error) = keep(&component, &path)
         {

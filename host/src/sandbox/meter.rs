@@ -1,6 +1,6 @@
 //! The time and memory that a guest may use.
 
-use std::sync::LazyLock;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -8,14 +8,18 @@ use std::time::{Duration, Instant};
 use wasmtime::ResourceLimiter;
 
 use super::ENGINE;
+use crate::error::Result;
 use crate::event::Cancel;
+use crate::runtime::{lock, spawn_thread};
 
 const TICK: Duration = Duration::from_millis(10);
 
 static RUNNING_GUESTS: AtomicUsize = AtomicUsize::new(0);
 
 /// Makes running guests look at their meters, and sleeps while there are none.
-static TICKER: LazyLock<Thread> = LazyLock::new(|| {
+static TICKER: Mutex<Option<Thread>> = Mutex::new(None);
+
+fn wake_ticker() -> Result<()> {
     let tick = || {
         loop {
             thread::sleep(TICK);
@@ -25,8 +29,12 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
             }
         }
     };
-    thread::spawn(tick).thread().clone()
-});
+    match &mut *lock(&TICKER) {
+        Some(ticker) => ticker.unpark(),
+        none => *none = Some(spawn_thread(tick)?.thread().clone()),
+    }
+    Ok(())
+}
 
 /// Why a guest was stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,13 +79,13 @@ impl Meter {
     }
 
     /// Starts the clock.
-    pub fn start(&mut self, time: Option<Duration>, cancel: &Cancel) -> Running {
+    pub fn start(&mut self, time: Option<Duration>, cancel: &Cancel) -> Result<Running> {
         self.deadline = time.and_then(|time| Instant::now().checked_add(time));
         self.cancel = cancel.clone();
-        if RUNNING_GUESTS.fetch_add(1, Ordering::SeqCst) == 0 {
-            TICKER.unpark();
-        }
-        Running(())
+        RUNNING_GUESTS.fetch_add(1, Ordering::SeqCst);
+        let running = Running(());
+        wake_ticker()?;
+        Ok(running)
     }
 
     /// From now on only the ticks in which the guest ran or chose to sleep count as its time.

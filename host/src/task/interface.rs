@@ -2,12 +2,14 @@
 
 use std::path::{Component, Path};
 
+use globset::{GlobBuilder, GlobSet};
 use serde::Serialize;
 use stevo_plugin::value::{Map, Origin, Type, Value};
 
 use super::read::{flag, word};
 use crate::document::{Entry, Fields, Kind, Mismatch, Node};
 use crate::event::Stream;
+use crate::limits::GLOB_BYTES;
 use crate::value::{coerce, plain};
 use crate::wording::suggest;
 
@@ -151,8 +153,14 @@ impl Output {
         self.file.as_deref().unwrap_or(name)
     }
 
-    pub(crate) fn matcher(pattern: &str) -> Result<globset::GlobMatcher, globset::Error> {
-        Ok(globset::GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher())
+    /// It is a set of one, because a lone glob panics if it is too complex to compile.
+    pub(crate) fn matcher(pattern: &str) -> Result<GlobSet, String> {
+        if pattern.len() > GLOB_BYTES {
+            return Err(format!("a pattern is longer than the limit of {GLOB_BYTES} bytes"));
+        }
+        let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+        let glob = glob.map_err(|error| error.to_string())?;
+        GlobSet::new([glob]).map_err(|_| "a pattern is too complex".to_owned())
     }
 }
 
@@ -206,6 +214,6 @@ fn relative_path(node: &Node) -> Result<String, Mismatch> {
 
 fn pattern(node: &Node) -> Result<String, Mismatch> {
     let pattern = relative_path(node)?;
-    Output::matcher(&pattern).map_err(|error| node.is_not("a pattern").hint(error.kind().to_string()))?;
+    Output::matcher(&pattern).map_err(|why| node.is_not("a pattern").hint(why))?;
     Ok(pattern)
 }

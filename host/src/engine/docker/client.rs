@@ -141,6 +141,7 @@ pub(super) fn refusal(error: &ApiError) -> Option<(u16, &str)> {
 
 /// One line on the engine that a run would use, if it answers.
 pub(crate) fn describe(patience: Duration) -> Result<String> {
+    crate::runtime::start()?;
     crate::runtime::block_on(async {
         let client = Client::connect(Address::find()?, patience).await?;
         let version =

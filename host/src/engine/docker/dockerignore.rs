@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use globset::GlobMatcher;
+use globset::GlobSet;
 
 use crate::error::{Error, OnPath, Result};
 use crate::task::Output;
 
 /// Each rule, with whether it leaves out or takes back. Unlike git's, every pattern starts at the root.
-pub(super) struct Ignored(Vec<(GlobMatcher, bool)>);
+pub(super) struct Ignored(Vec<(GlobSet, bool)>);
 
 impl Ignored {
     pub fn read(path: &Path) -> Result<Self> {

@@ -59,7 +59,7 @@ async fn relay(
 ) -> Result<()> {
     let runtime = crate::runtime::handle();
     // A read of stdin cannot be cancelled, so this thread is left to end with the process.
-    std::thread::spawn(move || {
+    crate::runtime::spawn_thread(move || {
         let mut buffer = [0; 8192];
         while let Ok(length @ 1..) = std::io::stdin().read(&mut buffer) {
             if runtime.block_on(input.write_all(&buffer[..length])).is_err() {
@@ -67,7 +67,7 @@ async fn relay(
             }
         }
         let _ = runtime.block_on(input.shutdown());
-    });
+    })?;
     while let Some(frame) = output.next().await {
         let shown =
             match frame.map_err(|cause| container.client.failure("read the shell's output", &cause))? {

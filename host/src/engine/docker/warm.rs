@@ -11,7 +11,7 @@ use crate::engine::stage::{Abilities, stage};
 use crate::engine::{Attempt, Exit, Slot, Worker};
 use crate::error::{Error, Result};
 use crate::event::Cancel;
-use crate::plan::quote::shell_quote;
+use crate::quote::shell_quote;
 use crate::runtime::block_on;
 
 const FUNCTIONS: &str = include_str!("warm.sh");

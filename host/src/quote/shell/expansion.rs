@@ -1,7 +1,7 @@
 //! What follows a `$` or a backquote.
 
 use super::{MOST_NESTING, Scanner, Unit, Word, scan};
-use crate::plan::quote::values::inert_string;
+use crate::quote::values::inert_string;
 
 impl Scanner<'_> {
     /// Passes an expansion with `read`, and gives the unit that stands for its result.

@@ -15,8 +15,8 @@ pub use words::{command_line, shell_quote};
 
 use crate::error::{Error, Result};
 use crate::limits::{ARGUMENT_BYTES, COMMAND_BYTES};
-use crate::plugin::Piece;
 use crate::wording;
+use stevo_plugin::Piece;
 
 /// The arguments as text. `entrypoint` is what will come before them, and is not in the result.
 pub(crate) fn join(entrypoint: &[String], arguments: &[Vec<Piece>]) -> Result<Vec<String>> {

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::words::{for_double_quotes, is_plain, shell_quote, single_quoted};
 use crate::error::{Error, Result};
-use crate::plugin::Piece;
 use crate::wording::quoted;
+use stevo_plugin::Piece;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Unit {

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::join;
-use crate::plugin::Piece;
+use stevo_plugin::Piece;
 
 /// `§` stands for the value.
 fn render(command: &[&str], value: &Piece) -> Option<Vec<String>> {
