@@ -127,6 +127,37 @@ fn an_argument_list_that_linux_would_refuse_is_refused_first() {
     }
 }
 
+/// Each script is too long to run, and a scanner that is quadratic would pass the cap before it said so.
+#[test]
+fn a_script_is_scanned_in_linear_time() {
+    let project = Project::new();
+    let value = "{{.inputs.s}}";
+    let many = |text: &str| text.repeat(150_000);
+    for script in [
+        many("a=1 "),
+        many("$a["),
+        many("sh<<a;"),
+        many("a") + &many(value),
+        many("a") + &many(" a"),
+        format!("printf {} {}", many("%s"), many(" a")),
+        format!("sed {}", many("e")),
+        format!("sed s/{}//{}", many("a"), many("e")),
+        format!("sed {}", many("y$a")),
+    ] {
+        project.shell_task("task.toml", "x", &format!("{script} {value}"), "inputs.s = 'str'");
+        capped(&project, &["run", "task.toml", "s=1", "--dry-run"]).fails(2, &["128Ki"]);
+    }
+}
+
+#[test]
+fn a_script_that_would_be_read_over_and_over_is_refused() {
+    let project = Project::new();
+    for script in ["sh <<a\n$(".repeat(30), "flock ".repeat(20_000)] {
+        project.shell_task("task.toml", "x", &(script + "{{.inputs.s}}"), "inputs.s = 'str'");
+        capped(&project, &["run", "task.toml", "s=1", "--dry-run"]).fails(2, &["nests too many scripts"]);
+    }
+}
+
 #[test]
 fn a_folder_with_too_many_entries_or_levels_is_refused() {
     let project = Project::new();

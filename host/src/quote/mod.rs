@@ -29,7 +29,14 @@ pub(crate) fn join(entrypoint: &[String], arguments: &[Vec<Piece>]) -> Result<Ve
         words.push(values.word(pieces));
     }
     if !values.is_empty() {
+        values.allow_reading(total + words.iter().map(Vec::len).sum::<usize>());
         programs::inspect(&words, &mut values, programs::Caller::Engine);
+    }
+    if values.is_over_budget() {
+        return Err(Error::request(
+            "the command nests too many scripts and programs for its values to be quoted",
+        )
+        .hint(FROM_FILE));
     }
 
     let mut argv = Vec::new();

@@ -128,9 +128,10 @@ pub(super) fn inspect(words: &[Word], values: &mut Values, caller: Caller) -> Op
     }
     let mut from_stdin = None;
     let mut at = 0;
-    while at < words.len() {
+    let is_wrapped = texts.first().is_some_and(|first| WRAPPERS.contains(&base_name(first)));
+    while at < words.len() && !values.is_over_budget() {
         let name = base_name(&texts[at]);
-        let is_surely_program = at == 0 || WRAPPERS.contains(&base_name(&texts[0]));
+        let is_surely_program = at == 0 || is_wrapped;
         let holds_value = words[at].iter().any(|unit| matches!(unit, Unit::Value(_)));
         at += 1;
         // A value that happens to be `sed` must not change what becomes of the next.
@@ -275,6 +276,7 @@ impl Command<'_> {
         }
         if program.operands == Operands::Data && !has_code {
             // `flock FILE COMMAND` and the like: the operands may be a command of their own.
+            self.values.spend(self.texts.iter().take(self.at).map(|text| text.len() + 1).sum());
             self.at = 0;
             return matches!(program.language, Language::Code(_)).then_some(program.language);
         }

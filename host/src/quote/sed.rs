@@ -8,7 +8,8 @@ use super::values::{Unit, Values};
 const PLACE: &str = "a sed script";
 
 pub(super) fn scan(script: &[Unit], values: &mut Values) {
-    let mut reader = Reader { units: script.iter().peekable(), values };
+    let mut reader = Reader { units: script.iter().peekable(), values, is_lost: false };
+    let mut runs_commands = false;
     while let Some(unit) = reader.units.next() {
         match unit {
             Unit::Char('/') => reader.part('/'),
@@ -16,17 +17,22 @@ pub(super) fn scan(script: &[Unit], values: &mut Values) {
             Unit::Char('y') => drop(reader.delimited(2)),
             Unit::Char('s') => reader.substitution(),
             Unit::Char('a' | 'i' | 'c' | 'r' | 'R' | 'w' | 'W' | '#') => reader.part('\n'),
-            Unit::Char('e') => reader.values.require_plain(script, PLACE),
+            Unit::Char('e') => runs_commands = true,
             Unit::Char(':' | 'b' | 't' | 'T') => reader.label(),
             Unit::Char(_) => {}
             _ => reader.require(unit, |c| c.is_ascii_digit() || ",$~+pdq".contains(c)),
         }
+    }
+    if runs_commands {
+        values.require_plain(script, PLACE);
     }
 }
 
 struct Reader<'a> {
     units: Peekable<slice::Iter<'a, Unit>>,
     values: &'a mut Values,
+    /// Whether an unknown delimiter has put all later values in doubt.
+    is_lost: bool,
 }
 
 impl Reader<'_> {
@@ -40,7 +46,9 @@ impl Reader<'_> {
         let length = self.units.len();
         match self.units.next() {
             Some(&Unit::Char(delimiter)) => (0..parts).for_each(|_| self.part(delimiter)),
+            _ if self.is_lost => {}
             unknown => {
+                self.is_lost = true;
                 for unit in unknown.into_iter().chain(self.units.clone()) {
                     self.require(unit, |_| false);
                 }
@@ -65,12 +73,14 @@ impl Reader<'_> {
 
     fn substitution(&mut self) {
         let parts = self.delimited(2);
+        let mut runs_result = false;
         while let Some(flag) = self.units.next_if(|unit| !matches!(unit, Unit::Char(';' | '\n' | '}' | 'w')))
         {
             self.require(flag, |c| c.is_ascii_digit() || "gpiI".contains(c));
-            if *flag == Unit::Char('e') {
-                self.values.require_plain(&parts, PLACE);
-            }
+            runs_result |= *flag == Unit::Char('e');
+        }
+        if runs_result {
+            self.values.require_plain(&parts, PLACE);
         }
     }
 

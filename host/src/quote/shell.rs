@@ -29,17 +29,7 @@ pub(super) fn scan(script: &[Unit], values: &mut Values, depth: usize) -> Option
         values.require_plain(script, "a deeply nested script");
         return None;
     }
-    let mut scanner = Scanner {
-        units: script,
-        at: 0,
-        values,
-        depth,
-        nesting: 0,
-        doubt: None,
-        lost: false,
-        documents: Vec::new(),
-        stdin: None,
-    };
+    let mut scanner = Scanner::new(script, values, depth)?;
     scanner.commands(false);
     scanner.stdin
 }
@@ -58,6 +48,8 @@ struct Scanner<'a> {
     documents: Vec<HereDocument>,
     /// Set once a command reads code from a stdin that it takes over from its group or script.
     stdin: Option<Language>,
+    /// Where the last array subscript ends. One that starts before that is inside it.
+    subscript_end: usize,
 }
 
 struct HereDocument {
@@ -68,7 +60,23 @@ struct HereDocument {
     language: Option<Language>,
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    /// Gives nothing once the command has used up its budget for reading.
+    fn new(units: &'a [Unit], values: &'a mut Values, depth: usize) -> Option<Self> {
+        values.spend(units.len()).then(|| Self {
+            units,
+            at: 0,
+            values,
+            depth,
+            nesting: 0,
+            doubt: None,
+            lost: false,
+            documents: Vec::new(),
+            stdin: None,
+            subscript_end: 0,
+        })
+    }
+
     fn peek(&self, ahead: usize) -> Option<char> {
         match self.units.get(self.at + ahead)? {
             Unit::Char(c) => Some(*c),
@@ -121,7 +129,7 @@ impl Scanner<'_> {
                 }
                 open_groups = open_groups.saturating_sub(1);
             } else {
-                let is_command = pipeline.words.iter().all(|word| is_assignment(&self.values.read(word)));
+                let is_command = pipeline.assignments == pipeline.words.len();
                 let start = self.at;
                 let word = self.word(is_command);
                 let text = self.values.read(&self.units[start..self.at]);
@@ -132,6 +140,8 @@ impl Scanner<'_> {
                     _ => {}
                 }
                 if !(is_command && KEYWORDS[..10].contains(&text.as_str())) {
+                    pipeline.assignments +=
+                        usize::from(is_command && is_assignment(&self.values.read(&word)));
                     pipeline.words.push(word);
                 }
             }
@@ -140,10 +150,7 @@ impl Scanner<'_> {
     }
 
     /// Passes the rest of the line, up to its newline.
-    fn line<'a>(&mut self) -> &'a [Unit]
-    where
-        Self: 'a,
-    {
+    fn line(&mut self) -> &'a [Unit] {
         let rest = &self.units[self.at..];
         let length = rest.iter().position(|unit| *unit == Unit::Char('\n')).unwrap_or(rest.len());
         self.at += length;
@@ -193,7 +200,8 @@ impl Scanner<'_> {
                 // Shells differ on whether a line that a backslash joins to the last can end the body.
                 self.lost |= is_joined && delimiter.ends_with(text.trim_start_matches('\t'));
                 is_joined = expands && line.last() == Some(&Unit::Char('\\'));
-                if ends(&text) && line.iter().all(|unit| matches!(unit, Unit::Char(_))) {
+                let is_delimiter = ends(&text);
+                if is_delimiter && line.iter().all(|unit| matches!(unit, Unit::Char(_))) {
                     break;
                 }
                 let could_end =
@@ -201,7 +209,7 @@ impl Scanner<'_> {
                 self.values.require_all(line, "a here-document", |value| {
                     let is_cut = strips_tabs && value.contains('\t');
                     let is_active = expands && value.contains(['$', '`', '\\']);
-                    !(is_cut || is_active || (could_end && !text.is_empty()) || ends(&text))
+                    !(is_cut || is_active || (could_end && !text.is_empty()) || is_delimiter)
                 });
                 end = self.at;
             }
@@ -224,6 +232,7 @@ impl Scanner<'_> {
         let mut word = Word::new();
         let start = self.at;
         let (mut after_name, mut in_braces, mut in_subscript) = (false, false, false);
+        let mut is_assigning = false;
         while !self.at_word_end() || self.at_process_substitution() {
             let follows_name = take(&mut after_name);
             let from = word.len();
@@ -245,7 +254,7 @@ impl Scanner<'_> {
                         || before.last() == Some(&Unit::Char('~'))
                         || matches!(self.peek(0), Some('<' | '>'))
                         || (in_braces && (text.contains(',') || text.contains("..")))
-                        || (is_command && !word.contains(&Unit::Char('=')) && text.contains('='))
+                        || (is_command && !is_assigning && text.contains('='))
                         || (is_command && before.is_empty() && KEYWORDS.contains(&text));
                     self.place(
                         index,
@@ -260,6 +269,7 @@ impl Scanner<'_> {
                 }
                 Unit::Expansion(_) => word.push(unit),
             }
+            is_assigning |= word[from..].contains(&Unit::Char('='));
             if in_subscript {
                 self.values.require_plain(&word[from..], "an array's subscript");
             }

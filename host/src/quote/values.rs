@@ -8,6 +8,9 @@ use crate::error::{Error, Result};
 use crate::wording::quoted;
 use stevo_plugin::Piece;
 
+/// How many times over a command may be read.
+const MAX_READINGS: usize = 64;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Unit {
     Char(char),
@@ -47,7 +50,11 @@ struct Substitution {
 }
 
 #[derive(Default)]
-pub(super) struct Values(Vec<Substitution>);
+pub(super) struct Values {
+    all: Vec<Substitution>,
+    /// How much more the scanners may read, which is below zero once they have given up.
+    budget: isize,
+}
 
 /// How many units close a string, if all that follows reads the same whether or not it was one.
 pub(super) fn inert_string(rest: &[Unit], quote: char) -> Option<usize> {
@@ -94,8 +101,24 @@ impl Substitution {
 }
 
 impl Values {
+    /// Two programs may read the same text, and each may pass it on to two more. The budget keeps
+    /// the time for that in step with the command's size.
+    pub fn allow_reading(&mut self, units: usize) {
+        self.budget = (units + 1000).saturating_mul(MAX_READINGS).try_into().unwrap_or(isize::MAX);
+    }
+
+    /// Counts a reading of so many units, and says whether the budget has room for it.
+    pub fn spend(&mut self, units: usize) -> bool {
+        self.budget = self.budget.saturating_sub_unsigned(units);
+        !self.is_over_budget()
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.budget < 0
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
     /// Takes in the values of one argument.
@@ -111,9 +134,9 @@ impl Values {
                 Piece::Quoted { name, text } => (name, shell_quote(text).into_owned(), None),
                 Piece::Words { name, items } => (name, items.join(" "), Some(items.clone())),
             };
-            word.push(Unit::Value(self.0.len()));
+            word.push(Unit::Value(self.all.len()));
             let is_quoted = matches!(piece, Piece::Quoted { .. });
-            self.0.push(Substitution {
+            self.all.push(Substitution {
                 name: name.clone(),
                 text,
                 items,
@@ -126,7 +149,7 @@ impl Values {
     }
 
     pub fn text(&self, index: usize) -> &str {
-        &self.0[index].text
+        &self.all[index].text
     }
 
     /// A word as its program will get it, with `$` for each expansion.
@@ -144,18 +167,18 @@ impl Values {
 
     /// Has a value quoted for `spot`.
     pub fn quote(&mut self, index: usize, spot: Spot) {
-        self.0[index].spot = Some(spot);
+        self.all[index].spot = Some(spot);
     }
 
     /// Refuses a value that would need quoting for `spot`.
     pub fn require_unquoted(&mut self, index: usize, spot: Spot, place: &'static str) {
-        let is_harmless = self.0[index].spelt_for(spot) == self.text(index);
+        let is_harmless = self.all[index].spelt_for(spot) == self.text(index);
         self.require(index, place, |_| is_harmless);
     }
 
     /// Refuses a value unless it is harmless in `place`.
     pub fn require(&mut self, index: usize, place: &'static str, is_harmless: impl Fn(&str) -> bool) {
-        let value = &mut self.0[index];
+        let value = &mut self.all[index];
         if !is_harmless(&value.text) {
             value.hazard.get_or_insert(place);
         }
@@ -183,7 +206,7 @@ impl Values {
         let (mut before, mut text, mut list) = (String::new(), String::new(), None);
         for unit in word {
             let value = match unit {
-                Unit::Value(index) => &self.0[*index],
+                Unit::Value(index) => &self.all[*index],
                 Unit::Char(c) => {
                     text.push(*c);
                     continue;
@@ -207,9 +230,9 @@ impl Values {
     pub fn join_lists(&mut self, units: &[Unit]) {
         for unit in units {
             if let Unit::Value(index) = unit
-                && !matches!(self.0[*index].spot, Some(Spot::Bare { .. }))
+                && !matches!(self.all[*index].spot, Some(Spot::Bare { .. }))
             {
-                self.0[*index].items = None;
+                self.all[*index].items = None;
             }
         }
     }

@@ -56,7 +56,7 @@ impl Scanner<'_> {
         } else {
             Unit::Char('$')
         };
-        if unit != Unit::Char('$') && self.peek(0) == Some('[') {
+        if unit != Unit::Char('$') && self.peek(0) == Some('[') && self.at >= self.subscript_end {
             self.guard_subscript();
         }
         word.push(unit);
@@ -70,7 +70,8 @@ impl Scanner<'_> {
             open += i32::from(**unit == Unit::Char('[')) - i32::from(**unit == Unit::Char(']'));
             open > 0
         });
-        self.values.require_plain(&inside.cloned().collect::<Word>(), "an array's subscript");
+        self.subscript_end = self.at + inside.count();
+        self.values.require_plain(&self.units[self.at..self.subscript_end], "an array's subscript");
     }
 
     /// Reads on until `open` brackets, and any that open on the way, have closed.
@@ -156,17 +157,8 @@ impl Scanner<'_> {
 
     /// Guards the values inside the expansions of a here-document's body.
     pub(super) fn expanded_body(&mut self, body: &[Unit]) {
-        let mut scanner = Scanner {
-            units: body,
-            at: 0,
-            values: self.values,
-            depth: self.depth + 1,
-            nesting: self.nesting,
-            doubt: self.doubt,
-            lost: self.lost,
-            documents: Vec::new(),
-            stdin: None,
-        };
+        let Some(scanner) = Scanner::new(body, self.values, self.depth + 1) else { return };
+        let mut scanner = Scanner { nesting: self.nesting, doubt: self.doubt, lost: self.lost, ..scanner };
         scanner.double_quoted(&mut Word::new(), None);
     }
 }

@@ -9,6 +9,8 @@ use super::{Caller, Scanner, Unit, Word, programs};
 pub(super) struct Pipeline {
     /// Of the command being read, without its redirections.
     pub words: Vec<Word>,
+    /// How many of them are the assignments before its name.
+    pub assignments: usize,
     /// What flows into that command: here-strings, and the words of those before it.
     pub upstream: Vec<Word>,
     /// Whether it has a redirection of its stdin.
@@ -32,7 +34,7 @@ impl Scanner<'_> {
     pub(super) fn end_command(&mut self, pipeline: &mut Pipeline, is_piped: bool) {
         let mut words = take(&mut pipeline.words);
         let texts: Vec<String> = words.iter().map(|word| self.values.read(word)).collect();
-        let assignments = texts.iter().take_while(|text| is_assignment(text)).count();
+        let assignments = take(&mut pipeline.assignments);
         let (command, texts) = (&words[assignments..], &texts[assignments..]);
         self.guard_builtin(command, texts, &mut pipeline.in_test);
 
@@ -51,8 +53,8 @@ impl Scanner<'_> {
             for word in sources {
                 programs::guard(language, &word, self.values, Caller::Script(self.depth));
             }
-            for document in &mut self.documents {
-                document.language.get_or_insert(language);
+            for document in self.documents.iter_mut().rev().take_while(|it| it.language.is_none()) {
+                document.language = Some(language);
             }
         }
         pipeline.follows_group = is_piped && (pipeline.follows_group || ends_group);
@@ -79,6 +81,7 @@ impl Scanner<'_> {
             _ => false,
         };
         *in_test &= !has(&["]]"]);
+        let prints_number = name == "printf" && texts.get(1).is_some_and(|format| prints_number(format));
         for (at, word) in command.iter().enumerate() {
             let names_variable = name == "printf" && at == 2 && texts[1] == "-v";
             if evaluates || names_variable {
@@ -86,7 +89,7 @@ impl Scanner<'_> {
             } else if matches!(name, "declare" | "typeset" | "local" | "export" | "readonly") {
                 let variable = word.split(|unit| *unit == Unit::Char('=')).next().unwrap_or_default();
                 self.values.require_all(variable, EVALUATED, |text| !text.contains('['));
-            } else if name == "printf" && at > 1 && prints_number(&texts[1]) {
+            } else if prints_number && at > 1 {
                 self.values.require_all(word, EVALUATED, |text| !has_active_subscript(text));
             } else if matches!(name, "source" | ".") {
                 let expansions = word.iter().filter(|unit| matches!(unit, Unit::Expansion(_)));
