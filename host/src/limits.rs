@@ -20,3 +20,5 @@ pub(crate) const REPLY_VALUES: usize = 30_000_000;
 pub(crate) const SECRET_BYTES: u64 = 1 << 20;
 /// A sheet that is one JSON array, which cannot be read a row at a time.
 pub(crate) const JSON_SHEET_BYTES: u64 = 256 << 20;
+/// A sheet in YAML, which is held as a tree.
+pub(crate) const YAML_SHEET_BYTES: u64 = 16 << 20;

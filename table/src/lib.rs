@@ -17,9 +17,11 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::{fmt, mem};
 
+pub use cells::{NOT_AVAILABLE, loose_name, without_zero_fraction};
 pub use lines::{Line, Lines};
-use records::read_row;
+use records::{Padding, read_row};
 
+mod cells;
 mod layout;
 mod lines;
 mod records;
@@ -29,7 +31,7 @@ mod records;
 pub struct Hints<'a> {
     /// The ASCII character between cells. By default it is found among comma, semicolon and tab.
     pub delimiter: Option<u8>,
-    /// Names that the header may hold, in any letter case. A header that holds one is known at
+    /// Names that the header may hold, in any [spelling](loose_name). A header that holds one is known at
     /// once, so rows come as they arrive. Otherwise the first rows are read ahead to find it.
     pub columns: &'a [String],
 }
@@ -73,8 +75,11 @@ impl std::error::Error for Error {}
 pub struct Table<R> {
     lines: Lines<R>,
     delimiter: u8,
-    /// Whether the header is typed as `a, b, c`, and so the rows are too.
-    is_spaced: bool,
+    padding: Padding,
+    hash_rows: HashRows,
+    is_in_section: bool,
+    /// The `[Section]` line that ended the table.
+    next_section: Option<u64>,
     columns: Vec<String>,
     /// For each cell of a row, whether it belongs to a column. The others must be empty.
     kept: Vec<bool>,
@@ -85,20 +90,36 @@ pub struct Table<R> {
     failed: bool,
 }
 
+/// What a row is that starts with an unquoted `#`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum HashRows {
+    Data,
+    Refused,
+    Skipped,
+}
+
 impl<R: Read> Table<R> {
     /// Finds the delimiter and the header, passing over any title above it.
     ///
     /// # Errors
     /// If the text cannot be read, could be split in two ways, or names a column twice.
     pub fn open(reader: R, hints: Hints<'_>) -> Result<Self, Error> {
-        let mut lines = Lines::new(reader);
+        Self::from_lines(Lines::new(reader), hints)
+    }
+
+    /// The same for text that is already split into lines.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open).
+    pub fn from_lines(mut lines: Lines<R>, hints: Hints<'_>) -> Result<Self, Error> {
         let layout = layout::find(&mut lines, hints)?;
         let mut table = Self::new(lines, layout.delimiter);
         while table.lines.next_if(|line| line.number < layout.header_line)?.is_some() {}
-        table.tidy = layout.header_line == 1;
+        table.tidy = layout.header_line == 1 || table.lines.is_at_start();
         if let Some(header) = table.next_filled_row()? {
             table.name_columns(header)?;
         }
+        table.is_in_section = layout.is_in_section;
         Ok(table)
     }
 
@@ -121,7 +142,10 @@ impl<R: Read> Table<R> {
         Self {
             lines,
             delimiter,
-            is_spaced: false,
+            padding: Padding::Kept,
+            hash_rows: HashRows::Data,
+            is_in_section: false,
+            next_section: None,
             columns,
             kept,
             header_line: None,
@@ -130,6 +154,19 @@ impl<R: Read> Table<R> {
             tidy: true,
             failed: false,
         }
+    }
+
+    /// Reads the rows as those of a sheet that a person keeps. A cell with no quotes loses the spaces
+    /// at its edges, any `[Section]` line ends the table, and a row that starts with an unquoted `#`
+    /// is an error, unless those are skipped.
+    pub fn for_sheet(self, skip_comments: bool) -> Self {
+        let hash_rows = if skip_comments { HashRows::Skipped } else { HashRows::Refused };
+        Self { padding: Padding::Trimmed, hash_rows, ..self }
+    }
+
+    /// The line of the `[Section]` that ended the table, if the table was not in a section itself.
+    pub fn unexpected_section(&self) -> Option<u64> {
+        self.next_section.filter(|_| !self.is_in_section)
     }
 
     /// Sets whether a row of only empty cells is given. A line that lacks a row's delimiters never is.
@@ -166,8 +203,9 @@ impl<R: Read> Table<R> {
         self.columns =
             names.iter().zip(&self.kept).filter(|(_, kept)| **kept).map(|(&name, _)| name.into()).collect();
         self.tidy &= self.columns == header.cells;
-        self.is_spaced =
-            names.len() > 1 && header.cells[1..names.len()].iter().all(|name| name.starts_with(' '));
+        if names.len() > 1 && header.cells[1..names.len()].iter().all(|name| name.starts_with(' ')) {
+            self.padding = Padding::TrimmedAfterDelimiter;
+        }
         self.header_line = Some(header.line);
         let mut seen = HashSet::new();
         match self.columns.iter().find(|&name| !seen.insert(name)) {
@@ -178,10 +216,34 @@ impl<R: Read> Table<R> {
         }
     }
 
+    /// A comment is passed over before it is split, since its quotes need not be balanced.
+    fn next_row(&mut self) -> Result<Option<(Row, bool)>, Error> {
+        let is_comment = |line: &Line| line.text.trim_start_matches(' ').starts_with('#');
+        while self.hash_rows != HashRows::Data
+            && let Some(line) = self.lines.next_if(is_comment)?
+        {
+            if self.hash_rows == HashRows::Refused {
+                let cause = "this row starts with `#`; put its first cell in double quotes to keep it, or pass \
+                             --skip-comments to drop such rows";
+                return Err(Error::new(line.number, cause));
+            }
+        }
+        read_row(&mut self.lines, self.delimiter, self.padding)
+    }
+
     fn next_filled_row(&mut self) -> Result<Option<Row>, Error> {
-        while let Some((row, has_quotes)) = read_row(&mut self.lines, self.delimiter, self.is_spaced)? {
+        let has_sections = self.is_in_section || self.hash_rows != HashRows::Data;
+        while let Some((row, starts_quoted)) = self.next_row()? {
+            // A program that quotes every cell quotes the names of its sections too.
+            if has_sections
+                && row.is_section()
+                && (!starts_quoted || self.is_in_section && self.kept.len() > 1)
+            {
+                self.next_section = Some(row.line);
+                break;
+            }
             // With one column, quotes are all that tells an empty cell from a blank line.
-            if row.extent() > 0 || has_quotes && self.columns.len() == 1 {
+            if row.extent() > 0 || starts_quoted && self.columns.len() == 1 {
                 return Ok(Some(row));
             } else if !self.kept.is_empty() && row.fits(self.kept.len()) {
                 if self.keeps_blank_rows {
@@ -234,10 +296,10 @@ impl<R: Read> Table<R> {
     fn ragged(&self, row: &Row) -> Error {
         let width = self.kept.len();
         let (found, advice) = match row.extent() {
-            found if found == width + 1 && self.header_line == Some(row.line - 1) => (
+            found if found > width && self.header_line == Some(row.line - 1) => (
                 found,
-                "put a cell that holds the delimiter in double quotes, or name the first column if it holds \
-                 row names, as R's does",
+                "put a cell that holds the delimiter in double quotes, or give the header a name for every \
+                 column, even for R's row names; if that line is a title, put a blank line below it",
             ),
             found if found > width => (found, "put a cell that holds the delimiter in double quotes"),
             _ => (row.cells.len(), "an empty cell still needs its delimiter"),
@@ -255,7 +317,7 @@ impl<R: Read> Iterator for Table<R> {
     type Item = Result<Row, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.failed {
+        if self.failed || self.next_section.is_some() {
             return None;
         }
         let row = self.next_filled_row().transpose()?.and_then(|row| self.fit(row));
@@ -268,6 +330,17 @@ impl Row {
     /// How many cells there are, up to the last that is not blank.
     fn extent(&self) -> usize {
         self.cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |last| last + 1)
+    }
+
+    /// Whether it is a name in brackets and nothing else, such as `[Data]`. A JSON list is not.
+    fn is_section(&self) -> bool {
+        let name = self.cells[0].trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        self.extent() == 1
+            && name.is_some_and(|name| {
+                name.starts_with(char::is_alphabetic)
+                    && !name.contains([',', '[', '"'])
+                    && !matches!(name, "true" | "false" | "null" | "NaN" | "Infinity")
+            })
     }
 
     fn fits(&self, width: usize) -> bool {

@@ -10,6 +10,10 @@ use crate::Error;
 /// Keeps memory bounded when a file has no line ends, or a quote is never closed.
 pub(crate) const MAX_ROW_BYTES: usize = 16 << 20;
 
+/// How far to read ahead when no name gives the header away.
+const MAX_LINES_AHEAD: usize = 200;
+const MAX_BYTES_AHEAD: usize = 1 << 20;
+
 /// A line of text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Line {
@@ -23,13 +27,19 @@ pub struct Line {
 pub struct Lines<R> {
     reader: BufReader<DecodeReaderBytes<FirstByte<R>, Vec<u8>>>,
     /// Lines that were looked at and put back.
-    pub(crate) ahead: VecDeque<Line>,
+    ahead: VecDeque<Line>,
     count: u64,
     plain: bool,
 }
 
 /// A reader with its first byte put back.
 type FirstByte<R> = Chain<Cursor<Vec<u8>>, R>;
+
+impl From<Vec<Line>> for Lines<io::Empty> {
+    fn from(lines: Vec<Line>) -> Self {
+        Self { count: lines.len() as u64, ahead: lines.into(), ..Self::new(io::empty()) }
+    }
+}
 
 impl<R: Read> Lines<R> {
     /// Starts at line 1.
@@ -64,8 +74,20 @@ impl<R: Read> Lines<R> {
         Ok(None)
     }
 
+    /// The line that is `index` lines ahead, which stays to be taken. There is none too far ahead.
+    pub(crate) fn peek(&mut self, index: usize) -> Result<Option<&Line>, Error> {
+        while self.ahead.len() <= index
+            && self.ahead.len() < MAX_LINES_AHEAD
+            && self.ahead.iter().map(|line| line.text.len()).sum::<usize>() <= MAX_BYTES_AHEAD
+            && let Some(line) = self.read()?
+        {
+            self.ahead.push_back(line);
+        }
+        Ok(self.ahead.get(index).filter(|_| index < MAX_LINES_AHEAD))
+    }
+
     /// Reads a line from beyond those that are `ahead`.
-    pub(crate) fn read(&mut self) -> Result<Option<Line>, Error> {
+    fn read(&mut self) -> Result<Option<Line>, Error> {
         let number = self.count + 1;
         let bytes = self.read_bytes().map_err(|error| Error::new(number, error.to_string()))?;
         if bytes.is_empty() {

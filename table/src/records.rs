@@ -8,35 +8,44 @@ use crate::{Error, Row};
 
 const LINE_END: [char; 2] = ['\r', '\n'];
 
-/// Reads one row, which takes several lines if a quoted cell does. If `is_spaced`, the spaces
-/// after a delimiter are part of it. Also tells whether any cell is quoted.
+/// What becomes of the spaces at the edges of a cell that has no quotes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Padding {
+    Kept,
+    /// The table is typed as `a, b, c`, so those after a delimiter are part of it.
+    TrimmedAfterDelimiter,
+    Trimmed,
+}
+
+/// Reads one row, which takes several lines if a quoted cell does. Also tells whether its first
+/// cell is quoted.
 pub(crate) fn read_row(
     lines: &mut impl Iterator<Item = Result<Line, Error>>,
     delimiter: u8,
-    is_spaced: bool,
+    padding: Padding,
 ) -> Result<Option<(Row, bool)>, Error> {
     let Some(mut line) = lines.next().transpose()? else { return Ok(None) };
     let delimiter = char::from(delimiter);
     let mut row = Row { line: line.number, cells: Vec::new() };
-    let (mut at, mut has_quotes) = (0, false);
+    let (mut at, mut starts_quoted) = (0, false);
     loop {
         let (cell, end) = match quoted_cell(&mut line, at, lines, delimiter)? {
             Some(quoted) => {
-                has_quotes = true;
+                starts_quoted |= row.cells.is_empty();
                 quoted
             }
             None => {
                 let rest = line.text[at..].trim_end_matches(LINE_END);
                 let cell = rest.split(delimiter).next().unwrap_or_default();
-                (cell.to_owned(), at + cell.len())
+                (if padding == Padding::Trimmed { cell.trim() } else { cell }.to_owned(), at + cell.len())
             }
         };
         row.cells.push(cell);
         if !line.text[end..].starts_with(delimiter) {
-            return Ok(Some((row, has_quotes)));
+            return Ok(Some((row, starts_quoted)));
         }
         at = end + delimiter.len_utf8();
-        if is_spaced {
+        if padding == Padding::TrimmedAfterDelimiter {
             at = line.text.len() - line.text[at..].trim_start_matches(' ').len();
         }
     }

@@ -61,6 +61,10 @@ fn cells_are_kept_as_written() {
         ("# sample\tgroup\na\tx\n", "# sample|group / a|x"),
         ("x\n1\n\"\"\n\n \n\" \"\n2\n", "x / 1 /  /   / 2"),
         ("a,b\n\"\"\n1,2\n", "a|b / 1|2"),
+        ("GO terms\nGO:1;GO:2\nGO:3;GO:4\n", "GO terms / GO:1;GO:2 / GO:3;GO:4"),
+        ("run,assay type\n\nR1,a;b;1\nR2,c;d;2\n", "run|assay type / R1|a;b;1 / R2|c;d;2"),
+        ("colour,n\n#f00,1\n[red],\nblue,2\n", "colour|n / #f00|1 / [red]| / blue|2"),
+        ("\"read\ncount\",b\n1,2\n", "read\ncount|b / 1|2"),
         ("a,b\n", "a|b"),
         ("", ""),
     ] {
@@ -85,19 +89,21 @@ fn a_fault_names_its_line_and_cause() {
         (b"# made by a tool,v2\nname,n\na,1\n", 1, "a comment or the header"),
         (b"# gene, count\nTP53,10\nEGFR,20\n", 1, "a comment or the header"),
         (b"a\tb\nr1\t1\t2\n", 2, "row names"),
-        (b"gene,,\nBRCA1,NA,\nTP53,2.5,\n", 1, "a name for every column"),
-        (b"Sample name,,\nliver,x,1\nlung,y,2\n", 1, "a name for every column"),
-        (b"name,\nliver,x\nlung,y\n", 1, "a name for every column"),
-        (b"name,\nliver,1\nlung,2\n", 1, "a name for every column"),
-        (b"gene,\nBRCA1,NA\nTP53,2.5\n", 1, "a name for every column"),
-        (b"name,\nliver,x\n", 1, "a name for every column"),
-        (b"Sample name,\nliver,x\nlung,y\n", 1, "a name for every column"),
-        (b"sep=,\nname,,\nliver,x,1\nlung,y,2\n", 2, "a name for every column"),
+        (b"gene,,\nBRCA1,NA,\nTP53,2.5,\n", 2, "a name for every column"),
+        (b"Sample name,,\nliver,x,1\nlung,y,2\n", 2, "a name for every column"),
+        (b"name,\nliver,x\nlung,y\n", 2, "a name for every column"),
+        (b"name,\nliver,1\nlung,2\n", 2, "a name for every column"),
+        (b"gene,\nBRCA1,NA\nTP53,2.5\n", 2, "a name for every column"),
+        (b"name,\nliver,x\n", 2, "a name for every column"),
+        (b"Sample name,\nliver,x\nlung,y\n", 2, "a name for every column"),
+        (b"sep=,\nname,,\nliver,x,1\nlung,y,2\n", 3, "a name for every column"),
         (b"a,,,b\n1,2,,3\n", 2, "column 2 has a value but no name"),
         (b"a,b\ncaf\xe9,2\n", 2, "not UTF-8"),
         (b"PK\x03\x04\x00\x00", 1, "binary"),
+        (b"genes\nA\tB\nC\tD\n", 1, "a name for every column"),
         (b"a;b,c\n1;2,3\n", 1, "both split"),
-        (b"genes\nA;B\nC;D\n", 1, "a single column"),
+        (b"[A]\na,b\n1,2\n[B]\nc,d\n", 1, "no [Section]"),
+        (b"# made by hand\n\"a,b\n1,2\n", 2, "never closed"),
     ] {
         let error = read(bytes, &[]).unwrap_err();
         assert!(error.line == line && error.cause.contains(cause), "{}: {error}", bytes.escape_ascii());
@@ -137,7 +143,48 @@ fn a_header_may_start_with_a_hash() {
 
 #[test]
 fn data_that_spells_a_name_is_not_the_header() {
+    assert_eq!(read("wrod\nthe\nword\nof\n", &["word"]).unwrap(), "wrod / the / word / of");
     assert_eq!(read("wrod,n\nthe,1\nword,2\n", &["word"]).unwrap(), "wrod|n / the|1 / word|2");
+}
+
+#[test]
+fn a_known_name_finds_the_header_below_any_title() {
+    for title in ["Samples\n", "Project,X\nBy,me\n\n", "Samples, May;\n\n", "\"Two\nlines\"\n"] {
+        assert_eq!(read(format!("{title}Sample-ID,n\na,1\n"), &["sample_id"]).unwrap(), "Sample-ID|n / a|1");
+    }
+    assert_eq!(read("Samples\nname\na\n", &["name"]).unwrap(), "name / a");
+}
+
+#[test]
+fn a_table_in_sections_is_the_one_that_names_the_most_columns() {
+    let text = "[Header],\nDate,May\n,\n[Data],\nid,date\na,1\n,\n[More],\nid,x\nb,2\n";
+    for text in [text, &text.replace("],", "]"), &text.replace(',', ";")] {
+        assert_eq!(read(text, &["id", "date"]).unwrap(), "id|date / a|1");
+        assert_eq!(read(text, &["id"]).unwrap(), "id|date / a|1");
+    }
+    assert_eq!(read("[Data]\na,b\n1,2\n", &[]).unwrap(), "a|b / 1|2");
+}
+
+#[test]
+fn a_sheet_loses_its_padding_and_ends_at_a_section() {
+    let sheet = |text: &str, skip_comments| {
+        show(Table::open(text.as_bytes(), Hints::default()).unwrap().for_sheet(skip_comments))
+    };
+    assert_eq!(sheet("a ,b\n x\u{a0}, \" y \"\n[End],\nz,z\n", false).unwrap(), "a|b / x| y ");
+    assert_eq!(sheet("a\n[1]\n[true]\n\"[x]\"\n\"#1\"\n", false).unwrap(), "a / [1] / [true] / [x] / #1");
+    let commented = "a,b\n1,2\n#3,4\n # a remark,\"\n5,6\n";
+    assert_eq!(sheet(commented, true).unwrap(), "a|b / 1|2 / 5|6");
+    let error = sheet(commented, false).unwrap_err();
+    assert!(error.line == 3 && error.cause.contains("--skip-comments"), "{error}");
+}
+
+#[test]
+fn only_a_fraction_that_is_surely_zero_is_dropped() {
+    for (text, expected) in
+        [("30.0", "30"), ("-1.00", "-1"), ("1.000", "1.000"), ("1.05", "1.05"), (".0", ".0")]
+    {
+        assert_eq!(stevo_table::without_zero_fraction(text), expected);
+    }
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn deep_nesting_is_refused_wherever_it_comes_from() {
         capped(&project, &["check", file]).fails(2, &[file, as_task]);
         capped(&project, &["run", "task.toml", "f=task.toml", "--inputs", file]).fails(2, &[file, as_inputs]);
     }
-    capped(&project, &["map", "task.toml", "deep.json", "f=task.toml"]).fails(2, &["line 1", too_deep]);
+    capped(&project, &["map", "task.toml", "deep.json", "f=task.toml"]).fails(2, &["line 1", "limit of 100"]);
     capped(&project, &["run", "task.toml", "f=task.toml", &format!(r#"d={{"a": {deep}}}"#)])
         .fails(2, &["input `d`", too_deep]);
     capped(&project, &["run", "task.toml", "f=deep.json"]).fails(1, &["output `o`", too_deep]);

@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::{column, map, rows};
-use crate::support::{Project, Ran};
+use super::{column, map, rows, with_numbers};
+use crate::support::{Project, Ran, signal};
 
 #[test]
 fn outputs_win_over_inputs_and_a_failed_row_stays_failed() {
@@ -92,4 +92,58 @@ fn rows_start_as_they_arrive() {
         drop(stdin);
         Ran::wait(child).ok();
     }
+}
+
+#[test]
+fn a_default_is_not_passed_on() {
+    let project = Project::new();
+    let inputs = |step| format!("inputs = {{ mode = {{ type = 'str', default = '{step}' }}, n = 'int' }}");
+    project.wasi_task("task.toml", "echo", &inputs("first"));
+    project.wasi_task("next.toml", "echo", &inputs("second")).write("sheet.csv", "n,mode\n1,\n2,first\n");
+    let ran = Ran::of(&mut project.shell("stevo map task.toml sheet.csv | stevo map next.toml -"));
+    assert_eq!(column(ran.ok(), "/inputs/mode"), json!(["second", "first"]));
+}
+
+/// A project whose `task.toml` does `steps` with `n`, and whose `next.toml` does nothing.
+fn two_steps(numbers: &[u32], steps: &str) -> Project {
+    let project = with_numbers(numbers.iter().copied());
+    project.wasi_task("task.toml", steps, "inputs.n = 'int'").wasi_task("next.toml", "echo", "");
+    project
+}
+
+#[test]
+fn the_second_map_fails_if_the_first_was_killed() {
+    for how in [rustix::process::Signal::KILL, rustix::process::Signal::TERM] {
+        let project = two_steps(&[0, 600], "sleep {{.inputs.n}}");
+        let mut first = Ran::spawn(&mut project.stevo(&["map", "task.toml", "sheet.csv"]));
+        let mut second =
+            Ran::spawn(project.stevo(&["map", "next.toml", "-"]).stdin(first.stdout.take().unwrap()));
+        BufReader::new(second.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        signal(&first, how);
+        Ran::wait(second).exits(2, &["did not finish"]);
+        first.wait().unwrap();
+    }
+}
+
+#[test]
+fn a_filter_or_another_store_hides_no_unfinished_map_and_fails_no_finished_one() {
+    let project = two_steps(&[0, 1, 0], "exit {{.inputs.n}}");
+    let pipe = |options: &str| {
+        let first = format!("STEVO_HOME=other stevo map task.toml sheet.csv -j1 {options}");
+        Ran::of(&mut project.shell(&format!("{first} | grep succeeded | tee saved | stevo map next.toml -")))
+    };
+    assert_eq!(column(pipe("").ok(), "/extra/n"), json!([0, 0]));
+    project.run(&["map", "next.toml", "saved"]).ok();
+
+    pipe("--fail-fast").exits(2, &["did not finish: stopped by --fail-fast"]);
+    project.run(&["map", "next.toml", "saved"]).fails(2, &["did not finish"]);
+    let third = "stevo map next.toml - <saved | stevo map next.toml -";
+    Ran::of(&mut project.shell(third)).exits(2, &[]);
+
+    std::fs::remove_dir_all(project.path("other")).unwrap();
+    project.run(&["map", "next.toml", "saved"]).exits(0, &["cannot tell"]);
+    Ran::of(&mut project.shell("stevo map next.toml - <saved")).exits(2, &["cannot tell"]);
+
+    project.write("sheet.csv", "n\nx\n");
+    pipe("").fails(2, &["sent nothing"]);
 }

@@ -15,9 +15,13 @@ const N_TO_O: &str = "inputs = { n = 'int' }\noutputs = { o = 'int' }";
 fn a_line_has_the_shape_that_scripts_rely_on() {
     let project = Project::new();
     project.write("sheet.csv", "id,n\na,0\n").wasi_task("task.toml", EXITS_WITH_N, N_TO_O);
-    let line =
-        r#"{"row": 1, "status": "succeeded", "inputs": {"n": 0}, "extra": {"id": "a"}, "outputs": {"o": 0}}"#;
-    assert_eq!(map(&project, &[]).ok().stdout, format!("{line}\n"));
+    let ran = map(&project, &[]);
+    let run = &project.run(&["runs", "last", "--json"]).json()["id"];
+    let (folder, store) = (json!(project.path(".").canonicalize().unwrap()), json!(project.home()));
+    let line = format!(
+        r#"{{"row": 1, "status": "succeeded", "inputs": {{"n": 0}}, "extra": {{"id": "a"}}, "folder": {folder}, "run": {run}, "store": {store}, "outputs": {{"o": 0}}}}"#
+    );
+    assert_eq!(ran.ok().stdout, format!("{line}\n"));
 }
 
 #[test]

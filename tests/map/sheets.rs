@@ -1,5 +1,7 @@
 //! Sheets as people save them.
 
+use std::io::{BufRead, BufReader};
+
 use serde_json::json;
 
 use super::{column, map, rows};
@@ -22,7 +24,7 @@ fn expected() -> serde_json::Value {
 }
 
 #[test]
-fn every_way_of_saving_a_table_gives_the_same_rows() {
+fn every_way_of_saving_a_sheet_gives_the_same_rows() {
     let tabs = "name\tcount\twhen\r\né, x\t1\t2024-01-02\r\n007\t\t\r\n";
     let utf16: Vec<u8> = format!("\u{feff}{tabs}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for sheet in [
@@ -32,11 +34,17 @@ fn every_way_of_saving_a_table_gives_the_same_rows() {
         "Samples of May,,\n\n Name , COUNT,When\n\n\"é, x\", 1 ,2024-01-02 \n,,\n007, ,\n\n".as_bytes(),
         "#count,name,when\n1,\"é, x\",2024-01-02\n,007,\n".as_bytes(),
         "# count,name,when\n1,\"é, x\",2024-01-02\n,007,\n".as_bytes(),
+        "name   , count , when\n\"é, x\" , 1     , 2024-01-02\n007    ,       ,\n".as_bytes(),
+        "name,count,when\n\"é, x\",1.0,2024-01-02\n007,,NA\n".as_bytes(),
+        "[Header],,\nVersion,2,\n,,\n[Data],,\nname,count,when\n\"é, x\",1,2024-01-02\n007,,\n,,\n[More],,\nname,,\nb,,\n"
+            .as_bytes(),
+        "# May\n- name: é, x\n  count: 1\n  when: 2024-01-02\n- name: 007\n".as_bytes(),
         tabs.as_bytes(),
         &utf16,
     ] {
-        let project = project(sheet);
-        assert_eq!(column(map(&project, &[]).ok(), "/inputs"), expected());
+        let project = project("");
+        let saved = project.write("sheet", sheet).run(&["map", "task.toml", "sheet"]);
+        assert_eq!(column(saved.ok(), "/inputs"), expected());
         let piped = Ran::with_stdin(&mut project.stevo(&["map", "task.toml", "-"]), sheet);
         assert_eq!(column(piped.ok(), "/inputs"), expected());
     }
@@ -72,7 +80,7 @@ fn a_number_for_text_keeps_its_spelling() {
 fn columns_that_match_no_input_are_carried_and_named_once() {
     let ran = map(&project("name,cuont\na,1\nb,2\n"), &[]);
     assert_eq!(column(ran.ok(), "/extra"), json!([{"cuont": "1"}, {"cuont": "2"}]));
-    assert_eq!(ran.stderr.matches("`cuont`").count(), 1, "{ran}");
+    assert_eq!(ran.stderr.matches("for no input: `cuont`").count(), 1, "{ran}");
 }
 
 #[test]
@@ -92,6 +100,9 @@ fn a_bad_sheet_is_refused_with_its_row_and_column_before_anything_starts() {
         ("name,NAME\na,b\n", &["`NAME`", "`name`"]),
         ("name,count\na,1\nb,2,3\n", &["line 3"]),
         ("name,count\n\"a,1\n", &["line 2"]),
+        ("name,count\na,1.000\n", &["column `count`"]),
+        ("name,count\na,NA\n", &["column `count`"]),
+        ("name,count\na,1\n#b,2\n", &["line 3", "double quotes", "--skip-comments"]),
     ] {
         let project = project(sheet);
         map(&project, &[]).fails(2, words).fails(2, &["sheet.csv"]);
@@ -146,6 +157,71 @@ fn a_stream_that_breaks_is_an_error_after_the_rows_before_it() {
 #[test]
 fn a_sheet_with_no_rows_is_a_map_of_none() {
     assert_eq!(map(&project("name,count\n"), &[]).exits(0, &["0 succeeded"]).stdout, "");
-    project("").run(&["map", "task.toml", "-"]).exits(0, &["0 succeeded"]);
+    project("").run(&["map", "task.toml", "-"]).fails(2, &["sent nothing"]);
     map(&project(""), &[]).fails(2, &["sheet.csv", "empty"]);
+}
+
+#[test]
+fn commented_rows_are_dropped_when_asked_and_quotes_keep_any_cell() {
+    let sheet = "name,count\n#a,1\n\"#b\",2\n# a remark\n\" c\r\nd \",3\nNA,4\n[End]\ne,5\n";
+    let ran = map(&project(sheet), &["--skip-comments"]);
+    assert_eq!(column(ran.ok(), "/inputs/name"), json!(["#b", " c\r\nd ", "NA"]));
+    assert_eq!(ran.stderr.matches("[Section] on line 8").count(), 1, "{ran}");
+}
+
+#[test]
+fn a_column_matches_in_any_spelling_and_a_near_miss_is_pointed_out() {
+    let project = Project::new();
+    project.wasi_task("task.toml", "echo", "inputs.min_length = { type = 'int', default = 20 }");
+    for sheet in ["Min Length\n75\n", "min-length\n75\n", "MinLength\n75\n", "Min Length,min_length\n1,75\n"]
+    {
+        let ran = map(project.write("sheet.csv", sheet), &[]);
+        assert_eq!(column(ran.ok(), "/inputs/min_length"), json!([75]), "{sheet}");
+        assert!(!ran.stderr.contains("default"), "{ran}");
+    }
+    project.write("sheet.csv", "min_len\n75\n76\n");
+    for options in [&[][..], &["--dry-run"]] {
+        let ran = map(&project, options);
+        let note = "`min_length` takes its default; if the column `min_len`";
+        assert_eq!(ran.ok().stderr.matches(note).count(), 1, "{ran}");
+    }
+}
+
+#[test]
+fn a_path_that_is_not_found_gets_advice_that_works_in_a_sheet() {
+    let project = Project::new();
+    project.wasi_task(
+        "task.toml",
+        "echo",
+        "inputs = { one = 'Optional[File]', many = 'Optional[list[File]]' }",
+    );
+    for (sheet, advice) in [
+        ("one\n~/a.fq\n", "write the full path"),
+        ("one\n$HOME/a.fq\n", "write the full path"),
+        ("one\na.fq;b.fq\n", "the type `list[File]`"),
+        ("many\na.fq;b.fq\n", r#"a JSON list: ["a.fq","b.fq"]"#),
+    ] {
+        map(project.write("sheet.csv", sheet), &[]).fails(2, &[advice]);
+    }
+}
+
+#[test]
+fn a_sheet_that_is_saved_again_during_the_map_changes_nothing() {
+    // The rows are more than stevo reads ahead, and their results more than a pipe holds.
+    let sheet = |name: &str| format!("name,note\n{}", format!("{name},{}\n", "x".repeat(4000)).repeat(320));
+    let project = project(sheet("old"));
+    let mut child = Ran::spawn(&mut project.stevo(&["map", "task.toml", "sheet.csv", "-q"]));
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    lines.next().unwrap().unwrap();
+    project.write("sheet.csv", sheet("new"));
+    assert_eq!(lines.filter(|line| line.as_ref().unwrap().contains(r#""name": "old""#)).count(), 319);
+    Ran::wait(child).ok();
+}
+
+#[test]
+fn carried_json_comes_out_as_it_went_in() {
+    let project = project("");
+    project.write("sheet.json", "[{\"name\": \"a\",\n\"z\": {\"k\":[3.10,\nNaN, \"\\u00e9\", null, {}]}}]");
+    let ran = project.run(&["map", "task.toml", "sheet.json"]);
+    assert!(ran.ok().stdout.contains(r#""extra": {"z": {"k": [3.10, "NaN", "é", null, {}]}}"#), "{ran}");
 }

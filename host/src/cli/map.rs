@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use stevo::{Error, MapOptions, Preview, Result, Sheet, Summary};
+use stevo::{Error, MapOptions, Observer, Preview, Result, RunOptions, Sheet, Summary};
 
 use super::call::{CallArgs, is_stdin};
 use super::progress::Display;
@@ -24,7 +24,7 @@ pub struct Args {
     /// The task file
     #[arg(required_unless_present = "help")]
     task: Option<PathBuf>,
-    /// CSV, TSV, JSON Lines or a JSON array; - is stdin
+    /// CSV, TSV, .xlsx, .ods, JSON Lines, a JSON array or a YAML list; - is stdin
     #[arg(required_unless_present = "help")]
     sheet: Option<PathBuf>,
     /// How many rows run at once [default: from the cores and the task's resources]
@@ -36,6 +36,9 @@ pub struct Args {
     /// Take over the rows that succeeded before, if their task and inputs are unchanged
     #[arg(long)]
     resume: bool,
+    /// Drop the rows of a table that start with #
+    #[arg(long)]
+    skip_comments: bool,
     /// How rows are written
     #[arg(long, value_name = "NAME", default_value = "json", ignore_case = true)]
     format: RowFormat,
@@ -66,18 +69,19 @@ impl Args {
             Sheet::File(sheet.clone())
         };
         let display = Display::new(runner.task());
-        let mut options = MapOptions {
+        let options = MapOptions {
             run: self.call.options(runner.task(), &display, context)?,
             jobs: self.jobs.map(usize::from),
             fail_fast: self.fail_fast,
             resume: self.resume,
+            skip_comments: self.skip_comments,
         };
         if self.call.dry_run {
-            let mut first = Some(options.run.clone());
-            options.run.observer = stevo::Observer::default();
+            let mut first = Some(&options.run);
+            let quiet = RunOptions { observer: Observer::default(), ..options.run.clone() };
             runner.plan_rows(sheet, &common, &options, |row, plan| {
                 // Notices are the same for every row.
-                let preview = plan.preview(first.take().as_ref().unwrap_or(&options.run))?;
+                let preview = plan.preview(first.take().unwrap_or(&quiet))?;
                 output::json(&RowPreview { row, preview }).map(drop)
             })?;
             return Ok(0);

@@ -1,5 +1,6 @@
 //! Writes the rows of a `map`, as JSON Lines or as a table.
 
+use indexmap::IndexSet;
 use stevo::{Map, Outputs, Result, Row, Task, Value};
 
 use super::output;
@@ -16,7 +17,7 @@ pub struct RowWriter<'a> {
     format: RowFormat,
     task: &'a Task,
     /// The carried columns, once the header is written. They are the first row's.
-    extra: Option<Vec<String>>,
+    extra: Option<IndexSet<String>>,
     has_dropped_cells: bool,
 }
 
@@ -30,7 +31,8 @@ impl<'a> RowWriter<'a> {
             return output::json(row).map(drop);
         }
         self.header(&row.extra)?;
-        let extra = self.extra.as_deref().unwrap_or_default();
+        let no_columns = IndexSet::new();
+        let extra = self.extra.as_ref().unwrap_or(&no_columns);
         self.has_dropped_cells |= row.extra.keys().any(|column| !extra.contains(column));
         let none = Outputs::default();
         let (status, outputs, error) = match &row.outputs {

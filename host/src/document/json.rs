@@ -2,6 +2,7 @@
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseError;
 use jsonc_parser::{CollectOptions, ParseOptions};
 use stevo_plugin::value::MAX_DEPTH;
 
@@ -31,11 +32,13 @@ fn parse_with(text: &str, by_hand: bool) -> Result<Node, Mismatch> {
         allow_bare_decimal_point_numbers: false,
         allow_extended_string_escapes: false,
     };
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
-        let span = error.range().start..error.range().end;
-        Mismatch::new(&span, format!("is not valid JSON: {}", error.kind().to_string().to_lowercase()))
-    })?;
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(invalid)?;
     convert(parsed.value.ok_or_else(|| Mismatch::new(&(0..0), "is empty"))?, 0)
+}
+
+pub(super) fn invalid(error: ParseError) -> Mismatch {
+    let span = error.range().start..error.range().end;
+    Mismatch::new(&span, format!("is not valid JSON: {}", error.kind().to_string().to_lowercase()))
 }
 
 fn span_of(ranged: &impl Ranged) -> Span {

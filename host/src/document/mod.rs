@@ -2,6 +2,7 @@
 
 mod bare;
 mod json;
+mod json_split;
 mod node;
 mod toml;
 mod yaml;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 pub(crate) use bare::bare_value;
 pub(crate) use json::parse_strict as parse_json;
+pub(crate) use json_split::{JsonMembers, json_items, json_members, json_on_one_line};
 pub(crate) use node::{Entry, Fields, Kind, Mismatch, Node, Span};
 
 use crate::error::{Error, Location, OnPath, Result};

@@ -2,15 +2,20 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use stevo_plugin::value::{Map, Type, Value, trim};
+use stevo_plugin::value::{Map, Value, trim};
+use stevo_table::loose_name;
 
-use super::carried::{Carried, may_be_relative_path};
-use super::sheet::{Cell, SheetRow};
-use crate::document::{Kind, Node};
 use crate::error::{Error, Result};
-use crate::value::{leaves, plain};
+use crate::event::Observer;
+use crate::runtime::lock;
+use crate::sheet::{Cell, ResultKeys, RunReference, SheetRow};
+use crate::wording::closest;
 use crate::{Inputs, Task};
+
+/// If a row's carried lists and objects have more JSON than this, they stay text in [`Bound::extra`].
+const MAX_EXPANDED_JSON_BYTES: usize = 64 << 10;
 
 pub(super) struct Binder<'a> {
     task: &'a Task,
@@ -18,8 +23,10 @@ pub(super) struct Binder<'a> {
     common: &'a Inputs<'a>,
     /// Where the sheet's paths start.
     folder: PathBuf,
-    /// Each input by its name in lower case; none where two inputs differ only in case.
-    by_loose_name: HashMap<String, Option<&'a String>>,
+    by_loose_name: HashMap<String, Vec<&'a String>>,
+    observer: Observer,
+    /// Each unused column so far, with the input that it nearly names until that has been pointed out.
+    near_misses: Mutex<HashMap<String, Option<String>>>,
 }
 
 pub(super) struct Bound<'a> {
@@ -30,38 +37,62 @@ pub(super) struct Bound<'a> {
     pub error: Option<Error>,
 }
 
+/// How well a column's name matches an input's. Of two columns for one input, the better wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Loose,
+    SameButForCase,
+}
+
 impl<'a> Binder<'a> {
-    pub fn new(task: &'a Task, common: &'a Inputs<'a>, folder: PathBuf) -> Self {
-        let mut by_loose_name = HashMap::new();
+    pub fn new(task: &'a Task, common: &'a Inputs<'a>, folder: &Path, observer: Observer) -> Self {
+        let mut by_loose_name: HashMap<_, Vec<_>> = HashMap::new();
         for name in task.inputs.keys() {
-            by_loose_name.entry(name.to_lowercase()).and_modify(|twin| *twin = None).or_insert(Some(name));
+            by_loose_name.entry(loose_name(name)).or_default().push(name);
         }
-        Self { task, common, folder, by_loose_name }
+        let folder = std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned());
+        Self { task, common, folder, by_loose_name, observer, near_misses: Mutex::default() }
     }
 
-    fn input_for(&self, column: &str) -> Option<&'a String> {
-        let exact = self.task.inputs.get_key_value(trim(column)).map(|(name, _)| name);
-        exact
-            .or_else(|| *self.by_loose_name.get(&trim(column).to_lowercase())?)
-            .filter(|name| !self.common.has(name))
-    }
-
-    /// Many tools start their header with `#`, which is then no part of the first name.
-    fn input_behind_hash(&self, row: &SheetRow) -> Option<&'a String> {
-        let name = self.input_for(row.cells.first()?.0.strip_prefix('#')?)?;
-        row.cells.keys().all(|column| self.input_for(column) != Some(name)).then_some(name)
+    /// A column that could be either of two inputs matches neither.
+    fn input_for(&self, column: &str) -> Option<(&'a String, Likeness)> {
+        let (column, candidates) = (trim(column), self.by_loose_name.get(&loose_name(column))?);
+        let only = |is_match: &dyn Fn(&str) -> bool| {
+            let mut matches = candidates.iter().copied().filter(|name| is_match(name));
+            matches.next().filter(|_| matches.next().is_none())
+        };
+        let found =
+            match only(&|name| name == column).or_else(|| only(&|name| name.eq_ignore_ascii_case(column))) {
+                Some(name) => (name, Likeness::SameButForCase),
+                None => (only(&|_| true)?, Likeness::Loose),
+            };
+        Some(found).filter(|(name, _)| !self.common.has(name))
     }
 
     pub fn bind(&self, row: &SheetRow) -> Bound<'a> {
+        let matches: Vec<_> = row.cells.keys().map(|column| self.input_for(column)).collect();
+        let mut best = HashMap::new();
+        for &(name, likeness) in matches.iter().flatten() {
+            let best = best.entry(name).or_insert(likeness);
+            *best = likeness.max(*best);
+        }
+        let json_bytes: usize = row.cells.values().filter_map(Cell::nested_json).map(str::len).sum();
+        let carried = |cell: &Cell| -> Result<Value> {
+            match cell.nested_json() {
+                Some(json) if json_bytes > MAX_EXPANDED_JSON_BYTES => Ok(Value::Str(json.to_owned())),
+                _ => cell.to_value(),
+            }
+        };
+
         let mut bound = Bound { inputs: self.common.clone(), extra: Map::new(), error: None };
-        let (mut matched, mut first) = (HashMap::new(), self.input_behind_hash(row));
-        for (column, cell) in &row.cells {
-            let outcome = match first.take().or_else(|| self.input_for(column)) {
-                Some(name) => match matched.insert(name, column) {
+        let mut used_columns = HashMap::new();
+        for ((column, cell), found) in row.cells.iter().zip(matches) {
+            let outcome = match found.filter(|(name, likeness)| best[name] == *likeness) {
+                Some((name, _)) => match used_columns.insert(name, column) {
                     Some(other) => {
                         Err(Error::request(format!("the column `{other}` gives the input `{name}` too")))
                     }
-                    None => self.set(&mut bound.inputs, name, cell, self.folder_of(row)),
+                    None => cell.give_to(&mut bound.inputs, self.task, name, self.folder_of(row)),
                 },
                 None => carried(cell).map(|value| drop(bound.extra.insert(column.clone(), value))),
             };
@@ -69,49 +100,50 @@ impl<'a> Binder<'a> {
                 bound.error.get_or_insert(error.about(format_args!("column `{column}`")));
             }
         }
+        self.point_out_near_misses(&bound.extra, |name| best.contains_key(name) || self.common.has(name));
         bound
+    }
+
+    /// A slip in a header would otherwise pass as a default. A required input fails with its own hint.
+    fn point_out_near_misses(&self, extra: &Map, is_given: impl Fn(&String) -> bool) {
+        let optional =
+            || self.task.inputs.iter().filter(|(_, input)| !input.is_required()).map(|(name, _)| name);
+        if optional().all(&is_given) {
+            return;
+        }
+        let mut near_misses = lock(&self.near_misses);
+        for column in extra.keys() {
+            let near =
+                near_misses.entry(column.clone()).or_insert_with(|| closest(column, optional()).cloned());
+            if let Some(name) = near.take_if(|name| !is_given(name)) {
+                self.observer.notice(format!(
+                    "the input `{name}` takes its default; if the column `{column}` is meant for it, rename the column"
+                ));
+            }
+        }
     }
 
     fn folder_of<'b>(&'b self, row: &'b SheetRow) -> &'b Path {
         row.folder.as_ref().unwrap_or(&self.folder)
     }
 
-    /// What the next `map` needs of a row whose `extra` columns matched no input.
-    pub fn carry(&self, mut row: SheetRow, inputs: &Map, extra: &Map) -> Carried {
-        let folder = self.folder_of(&row);
-        let mut values = inputs.values().chain(extra.values()).flat_map(leaves);
-        let folder = values
-            .any(|value| matches!(value, Value::Str(text) if may_be_relative_path(text, folder)))
-            .then(|| std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.to_owned()));
+    /// What the next `map` needs to know of a row, whose `extra` columns matched no input.
+    pub fn result_keys(
+        &self,
+        mut row: SheetRow,
+        inputs: &Inputs,
+        extra: &Map,
+        run: Arc<RunReference>,
+    ) -> ResultKeys {
+        let folder = self.folder_of(&row).to_owned();
+        let defaults =
+            self.task.inputs.iter().filter(|(name, input)| !input.is_required() && !inputs.has(name));
         row.cells.retain(|column, _| extra.contains_key(column));
-        Carried { cells: row.cells, folder }
-    }
-
-    fn set(&self, inputs: &mut Inputs, name: &str, cell: &Cell, folder: &Path) -> Result<()> {
-        let input = &self.task.inputs[name];
-        let is_str = *input.ty.required() == Type::Str;
-        let text = match cell {
-            Cell::Json(Node { kind: Kind::Null, .. }) if !input.ty.is_optional() => "",
-            // A string is read as a table's cell is, whatever type is wanted of it.
-            Cell::Json(Node { kind: Kind::Text(text), .. }) if !is_str => text,
-            Cell::Json(node) => return inputs.set_node(name, node, folder),
-            Cell::Text(text) => text,
-        };
-        if !trim(text).is_empty() || (is_str && input.is_required() && !text.is_empty()) {
-            inputs.set_texts(name, &[if is_str { text } else { trim(text) }], folder)
-        } else if input.is_required() {
-            Err(Error::request(format!("the cell is empty, and the input `{name}` has no default")))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-fn carried(cell: &Cell) -> Result<Value> {
-    match cell {
-        Cell::Text(text) => Ok(Value::Str(text.clone())),
-        Cell::Json(node) => {
-            plain(node).map_err(|mismatch| Error::request(format!("the value {}", mismatch.message)))
+        ResultKeys {
+            extra: row.cells,
+            defaults: defaults.map(|(name, _)| name.clone()).collect(),
+            folder,
+            run,
         }
     }
 }

@@ -7,10 +7,10 @@ use indexmap::IndexSet;
 use super::MapOptions;
 use super::bind::{Binder, Bound};
 use super::resume::Earlier;
-use super::sheet::Rows;
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::uri_in;
 use crate::run::{check_overlap, first_clash};
+use crate::sheet::Rows;
 use crate::{Plan, Runner};
 
 const MOST_FAULTS_SHOWN: usize = 10;

@@ -1,15 +1,14 @@
 //! One call for each row of a sheet: a bounded stream of what `run` does once.
 
 mod bind;
-mod carried;
 mod check;
 mod journal;
 mod order;
 mod pool;
 mod resume;
 mod row;
-mod sheet;
-mod source;
+
+use std::sync::Arc;
 
 use bind::Binder;
 use journal::Journal;
@@ -17,12 +16,11 @@ use order::InOrder;
 use resume::{Earlier, Lineage};
 pub use row::Row;
 use row::RowRunner;
-pub use sheet::Sheet;
-use source::Source;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::run::{RunOptions, Session, check_out_folder};
+use crate::sheet::{ReadOptions, RunReference, Sheet, Source};
 use crate::store::{RowCounts, RunKind};
 use crate::{Inputs, Plan, Runner, Store};
 
@@ -40,6 +38,8 @@ pub struct MapOptions {
     pub fail_fast: bool,
     /// Whether rows that succeeded before, with the same task and inputs, are taken over.
     pub resume: bool,
+    /// Whether the rows of a table that start with an unquoted `#` are dropped. Otherwise they are an error.
+    pub skip_comments: bool,
 }
 
 /// How a `map` ended.
@@ -71,13 +71,11 @@ impl Runner {
         let task = self.task();
         self.engine().check(task)?;
         options.run.out.iter().try_for_each(|out| check_out_folder(self, out))?;
-        let source = Source::new(sheet, self)?;
+        let (mut source, binder) = self.open_sheet(sheet, common, options)?;
         let store = Store::new(self.config());
-        let lineage = Lineage::find(&store, task, source.file.as_deref(), options.run.out.as_deref());
+        let lineage = Lineage::find(&store, task, source.file(), options.run.out.as_deref());
         let earlier = if options.resume { Earlier::load(&store, &lineage) } else { Earlier::default() };
-        let binder = Binder::new(task, common, source.folder());
-        let checked = source.file.as_ref().map(|file| {
-            let rows = sheet::open_file(file, &source.inputs);
+        let checked = source.preview().map(|rows| {
             let checked = rows
                 .and_then(|rows| check::check(self, rows, &binder, options, &earlier, &mut |_, _| Ok(())));
             checked.map_err(|error| error.about(source.name()))
@@ -91,8 +89,14 @@ impl Runner {
             let mut record = session.new_record(RunKind::Map)?;
             session.begin(&record)?;
             lineage.join(session.id())?;
-            let runner =
-                RowRunner { session, binder: &binder, journal: Journal::create(session)?, earlier: &earlier };
+            let run = Arc::new(RunReference { id: record.id.clone(), store: store.home().to_owned() });
+            let runner = RowRunner {
+                session,
+                binder: &binder,
+                journal: Journal::create(session)?,
+                earlier: &earlier,
+                run,
+            };
             let lanes = pool::parallelism(session, options.jobs)
                 .min(total.map_or(usize::MAX, |rows| rows.max(1) as usize));
             let extra_columns = Vec::from_iter(checked.into_iter().flat_map(|checked| checked.extra_columns));
@@ -103,8 +107,13 @@ impl Runner {
             let reached_end = pool::run_all(&runner, move || source.rows(), lanes, options, &order);
             let (summary, flushed) = order.finish();
             record.rows = Some(summary.rows);
-            let reached_end =
-                session.end(&mut record, reached_end.and_then(|reached| flushed.map(|()| reached)))?;
+            let reached_end = match reached_end.and_then(|reached| flushed.map(|()| reached)) {
+                // The next map in a pipe takes a record with no error for one that reached its last row.
+                Ok(false) => {
+                    session.end(&mut record, Err(Error::task("stopped by --fail-fast"))).unwrap_or(false)
+                }
+                ended => session.end(&mut record, ended)?,
+            };
             if reached_end && summary.rows.failed == 0 {
                 lineage.replace(session.id())?;
             }
@@ -120,12 +129,26 @@ impl Runner {
         options: &MapOptions,
         mut each: impl FnMut(u64, &Plan) -> Result<()>,
     ) -> Result<()> {
-        let source = Source::new(sheet, self)?;
-        let (binder, name) = (Binder::new(self.task(), common, source.folder()), source.name());
+        let (source, binder) = self.open_sheet(sheet, common, options)?;
+        let name = source.name();
         let options = MapOptions { run: RunOptions { out: None, ..options.run.clone() }, ..options.clone() };
         let rows = source.open().map_err(|error| error.about(&name))?;
         check::check(self, rows, &binder, &options, &Earlier::default(), &mut each)
             .map(drop)
             .map_err(|error| error.about(name))
+    }
+
+    fn open_sheet<'a>(
+        &'a self,
+        sheet: Sheet,
+        common: &'a Inputs,
+        options: &MapOptions,
+    ) -> Result<(Source, Binder<'a>)> {
+        let (columns, observer) = (self.task().inputs.keys().cloned().collect(), &options.run.observer);
+        let reading =
+            ReadOptions { columns, skip_comments: options.skip_comments, observer: observer.clone() };
+        let source = Source::new(sheet, reading)?;
+        let binder = Binder::new(self.task(), common, &source.folder(), observer.clone());
+        Ok((source, binder))
     }
 }

@@ -7,11 +7,11 @@ use std::thread;
 use super::MapOptions;
 use super::order::{CANCEL_POLL, InOrder};
 use super::row::RowRunner;
-use super::sheet::{Rows, SheetRow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
 use crate::run::Session;
 use crate::runtime::lock;
+use crate::sheet::{Rows, SheetRow};
 
 const ROWS_READ_AHEAD: usize = 256;
 

@@ -6,13 +6,12 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use stevo_plugin::value::Map;
 
 use super::bind::{Binder, Bound};
-use super::carried::Carried;
 use super::journal::{Journal, Receipt};
 use super::resume::Earlier;
-use super::sheet::SheetRow;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Folder, Tree};
 use crate::run::{Call, Delivery, Lane, Results, Session, check_overlap, first_clash};
+use crate::sheet::{ResultKeys, RunReference, SheetRow};
 use crate::store::{Exact, Status};
 use crate::{Outputs, Plan};
 
@@ -24,13 +23,13 @@ pub struct Row {
     pub number: u64,
     /// Its inputs.
     pub inputs: Map,
-    /// The cells that match no input.
+    /// The cells that match no input. In a row with over 64 KiB of JSON lists and objects, those are text.
     pub extra: Map,
     /// Its results, or why it has none.
     pub outputs: Result<Outputs>,
     /// Whether the results came from the cache or an earlier `map`.
     pub reused: bool,
-    carried: Carried,
+    for_next_map: ResultKeys,
 }
 
 impl Serialize for Row {
@@ -42,7 +41,7 @@ impl Serialize for Row {
             if self.outputs.is_ok() { &Status::Succeeded } else { &Status::Failed },
         )?;
         line.serialize_entry("inputs", &self.inputs)?;
-        self.carried.add_to(&mut line)?;
+        self.for_next_map.add_to(&mut line)?;
         match &self.outputs {
             Ok(outputs) => line.serialize_entry("outputs", outputs)?,
             Err(error) => line.serialize_entry("error", &error.to_string())?,
@@ -57,6 +56,7 @@ pub(super) struct RowRunner<'a> {
     pub binder: &'a Binder<'a>,
     pub journal: Journal,
     pub earlier: &'a Earlier,
+    pub run: Arc<RunReference>,
 }
 
 impl RowRunner<'_> {
@@ -69,9 +69,10 @@ impl RowRunner<'_> {
             (None, Some(error)) => Err(error),
             (None, None) => Plan::new(session.runner, &inputs, &session.options.cancel),
         };
+        let for_next_map = self.binder.result_keys(cells, &inputs, &extra, Arc::clone(&self.run));
         let inputs = plan.as_ref().map_or_else(|_| inputs.into_given(), |plan| plan.inputs().clone());
-        let carried = self.binder.carry(cells, &inputs, &extra);
-        let mut row = Row { number, inputs, extra, outputs: Ok(Outputs::default()), reused: false, carried };
+        let mut row =
+            Row { number, inputs, extra, outputs: Ok(Outputs::default()), reused: false, for_next_map };
         let mut call = Call::new(Some(number), session.options.force);
 
         if let Err(error) = plan.and_then(|plan| self.call(lane, &plan, &mut row, &mut call)) {

@@ -208,7 +208,10 @@ fn existing(text: &str, path: &Path, ty: &Type) -> Result<Value> {
     }
     let path = std::path::absolute(path).on_given_path("find", path)?;
     let metadata = path.metadata().on_given_path("find", &path).map_err(|error| {
-        error.maybe_hint(text.starts_with('~').then(|| "`~` is not expanded here: use `$HOME`".to_owned()))
+        error.maybe_hint(
+            text.starts_with(['~', '$'])
+                .then(|| "only a shell expands `~` and variables: write the full path".to_owned()),
+        )
     })?;
     let refuse = |why: &str| Error::request(format!("`{}` {why}", path.display()));
     let absolute = path.to_str().ok_or_else(|| refuse("is not a UTF-8 path"))?.to_owned();

@@ -42,7 +42,15 @@ pub struct Store {
 impl Store {
     /// The store in `config`'s home folder, which need not exist yet.
     pub fn new(config: &Config) -> Self {
-        Self { home: std::path::absolute(&config.home).unwrap_or_else(|_| config.home.clone()) }
+        Self::at(&config.home)
+    }
+
+    pub(crate) fn at(home: &Path) -> Self {
+        Self { home: std::path::absolute(home).unwrap_or_else(|_| home.to_owned()) }
+    }
+
+    pub(crate) fn home(&self) -> &Path {
+        &self.home
     }
 
     /// The ids of all runs, newest first.

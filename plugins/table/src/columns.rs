@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use stevo_plugin::Result;
 use stevo_plugin::value::{Origin, Type, Value, parse_scalar, trim};
+use stevo_table::{NOT_AVAILABLE, without_zero_fraction};
 
 /// How much of a wrong cell to show.
 const SHOWN_CHARS: usize = 60;
@@ -28,9 +29,16 @@ impl Columns {
     }
 }
 
-/// Reads a cell of the column `name`. An empty one is null if the type is Optional.
+/// Reads a cell of the column `name`. An empty one is null if the type is Optional, and so is `NA` for any
+/// type but `str`.
 pub fn parse_cell(name: &str, ty: &Type, text: &str, origin: Origin) -> Result<Value, String> {
-    let is_empty = if *ty.required() == Type::Str { text.is_empty() } else { trim(text).is_empty() };
+    let text = match ty.required() {
+        Type::Str => text,
+        _ if ty.is_optional() && trim(text) == NOT_AVAILABLE => "",
+        Type::Int => without_zero_fraction(trim(text)),
+        _ => trim(text),
+    };
+    let is_empty = text.is_empty();
     if is_empty && ty.is_optional() {
         return Ok(Value::Null);
     }
