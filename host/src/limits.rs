@@ -22,3 +22,5 @@ pub(crate) const SECRET_BYTES: u64 = 1 << 20;
 pub(crate) const JSON_SHEET_BYTES: u64 = 256 << 20;
 /// A sheet in YAML, which is held as a tree.
 pub(crate) const YAML_SHEET_BYTES: u64 = 16 << 20;
+/// An `.xlsx` or `.ods` sheet once it is unpacked.
+pub(crate) const WORKBOOK_BYTES: u64 = 256 << 20;

@@ -7,6 +7,7 @@ mod resume;
 mod reusable;
 mod rows;
 mod sheets;
+mod workbooks;
 
 use serde_json::Value as Json;
 

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::{column, map, rows, with_numbers};
-use crate::support::{Project, Ran, signal};
+use crate::support::{Project, Ran, repo, signal};
 
 #[test]
 fn outputs_win_over_inputs_and_a_failed_row_stays_failed() {
@@ -146,4 +146,19 @@ fn a_filter_or_another_store_hides_no_unfinished_map_and_fails_no_finished_one()
 
     project.write("sheet.csv", "n\nx\n");
     pipe("").fails(2, &["sent nothing"]);
+}
+
+#[test]
+fn the_result_of_a_plugins_type_can_be_given_to_a_dict_or_a_list() {
+    let project = Project::new();
+    project.write("plugins/fastq.wasm", std::fs::read(repo("examples/plugins/fastq.wasm")).unwrap());
+    project.write("a.fq", "@a\nACGT\n+\nIIII\n").write("sheet.csv", "f\na.fq\n").wasi_task(
+        "task.toml",
+        "copy /var/inputs/f /var/outputs/summary ; copy /var/inputs/f /var/outputs/lines",
+        "inputs.f = 'File'\noutputs = { summary = 'fastq', lines = 'csv' }",
+    );
+    project.wasi_task("next.toml", "echo", "inputs = { summary = 'dict', lines = 'list[dict]' }");
+    let first = map(&project, &[]);
+    let second = Ran::with_stdin(&mut project.stevo(&["map", "next.toml", "-"]), &first.ok().stdout);
+    assert_eq!(column(second.ok(), "/inputs"), column(&first, "/outputs"));
 }

@@ -225,3 +225,19 @@ fn carried_json_comes_out_as_it_went_in() {
     let ran = project.run(&["map", "task.toml", "sheet.json"]);
     assert!(ran.ok().stdout.contains(r#""extra": {"z": {"k": [3.10, "NaN", "é", null, {}]}}"#), "{ran}");
 }
+
+#[test]
+fn a_json_row_is_refused_exactly_if_it_is_not_json() {
+    let project = project("");
+    let runner =
+        stevo::Runner::new(stevo::Task::load(project.path("task.toml")).unwrap(), &project.config()).unwrap();
+    let pieces = ["[", "]", "{", "}", ",", ":", "1", "\"k\"", "\"k\":", "null", "[]", "x", "//", "[1,", "1]"];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..2000 {
+        let value: Vec<_> = (0..random.usize(1..5)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let line = format!(r#"{{"z": {}, "name": "a"}}"#, value.join(" "));
+        let sheet = stevo::Sheet::Stream(Box::new(std::io::Cursor::new(line.clone())));
+        let planned = runner.plan_rows(sheet, &runner.inputs(), &stevo::MapOptions::default(), |_, _| Ok(()));
+        assert_eq!(planned.is_ok(), serde_json::from_str::<serde_json::Value>(&line).is_ok(), "{line}");
+    }
+}

@@ -12,6 +12,9 @@ use crate::error::{Error, Result};
 use crate::value::plain;
 use crate::{Inputs, Task};
 
+/// A broken cell is carried as an object with this key, so that no later task takes it for text.
+const BROKEN_KEY: &str = "broken_cell";
+
 #[derive(Clone, Debug)]
 pub(crate) enum Cell {
     /// Of a table, where all is text and an empty cell is no value.
@@ -19,6 +22,8 @@ pub(crate) enum Cell {
     /// Valid JSON. It stays text until it is needed, since a tree is up to forty times as large.
     Json(Box<str>),
     Yaml(Node),
+    /// What a workbook's cell holds in place of a value. It is an error only if an input needs it.
+    Broken(String),
 }
 
 impl Cell {
@@ -27,6 +32,10 @@ impl Cell {
             Self::Text(text) => Cow::Owned(Node::unplaced(Kind::Text(text.clone()))),
             Self::Json(json) => Cow::Owned(parse_json(json).map_err(bad_value)?),
             Self::Yaml(node) => Cow::Borrowed(node),
+            Self::Broken(reason) => {
+                return Err(Error::request(format!("the cell holds {reason}"))
+                    .hint("open the workbook in a spreadsheet program, correct any error, and save it"));
+            }
         })
     }
 
@@ -34,6 +43,9 @@ impl Cell {
     pub fn to_value(&self) -> Result<Value> {
         match self {
             Self::Text(text) => Ok(Value::Str(text.clone())),
+            Self::Broken(reason) => {
+                Ok(Value::Map([(BROKEN_KEY.to_owned(), Value::Str(reason.clone()))].into()))
+            }
             _ => plain(&*self.node()?).map_err(bad_value),
         }
     }
@@ -108,6 +120,7 @@ impl Serialize for Cell {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match (self, self.nested_json()) {
             (Self::Text(text), _) => text.serialize(serializer),
+            (Self::Broken(reason), _) => serializer.collect_map([(BROKEN_KEY, reason)]),
             (_, Some(json)) => {
                 RawValue::from_string(json_on_one_line(json)).map_err(S::Error::custom)?.serialize(serializer)
             }

@@ -6,6 +6,8 @@ mod results;
 mod snapshot;
 mod source;
 mod table;
+mod workbook;
+mod workbook_size;
 mod yaml;
 
 use std::io::Read;

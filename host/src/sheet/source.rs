@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use super::snapshot::Snapshot;
-use super::{Rows, Sheet, json, results, table, unreadable, yaml};
+use super::{Rows, Sheet, json, results, table, unreadable, workbook, yaml};
 use crate::error::{Error, OnPath, Result};
 use crate::event::Observer;
 use crate::limits;
@@ -103,8 +103,11 @@ enum TextFormat {
 fn open_file(path: &Path, content: Snapshot, options: &ReadOptions) -> Result<Rows> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let format = match extension.as_str() {
-        "xlsx" | "xls" | "ods" | "numbers" => {
-            return Err(Error::request("it is a workbook").hint("save the sheet as CSV"));
+        "xlsx" | "xlsm" => return workbook::open(content, workbook::Format::Xlsx, options),
+        "ods" => return workbook::open(content, workbook::Format::Ods, options),
+        "xls" | "xlsb" | "numbers" => {
+            let error = Error::request(format!("a `.{extension}` workbook cannot be read"));
+            return Err(error.hint("save it as `.xlsx`, `.ods` or CSV"));
         }
         "csv" | "tsv" => Some(TextFormat::Table),
         "yaml" | "yml" => Some(TextFormat::Yaml),
@@ -133,6 +136,10 @@ fn open_text(
             _ if start.len() == at || start.len() as u64 > limits::VALUE_BYTES => break TextFormat::Table,
             [] => {}
             [b'#', ..] if start.ends_with(b"\n") => {}
+            [b'P', b'K', 3, 4, ..] => {
+                let error = Error::request("it is a workbook or another zip file, and not text");
+                return Err(error.hint("give a workbook as a file whose name ends in `.xlsx` or `.ods`"));
+            }
             [b'{', ..] => break TextFormat::JsonLines,
             // A letter after the bracket starts the name of a section.
             [b'[', rest @ ..] if !rest.first().is_some_and(u8::is_ascii_alphabetic) => {
