@@ -42,7 +42,6 @@ pub const SOURCES: &[(&str, &str)] = with_manifest![
     "src/renderer.rs",
     "src/source.rs",
     "src/sources.rs",
-    "src/value/bare.rs",
     "src/value/cursor.rs",
     "src/value/datetime.rs",
     "src/value/mod.rs",

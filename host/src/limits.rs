@@ -1,8 +1,6 @@
 //! Sizes past which input is refused. `docs/limits.md` states each.
 
 pub(crate) const TASK_FILE_BYTES: u64 = 4 << 20;
-/// Values in a YAML file once its aliases are expanded.
-pub(crate) const YAML_NODES: usize = 2_000_000;
 /// An `--inputs` file, an `outputs.<ext>` document, one line of a sheet, or an output read as a value.
 pub(crate) const VALUE_BYTES: u64 = 64 << 20;
 /// Linux's limit for one argument, with its closing NUL.

@@ -1,24 +1,15 @@
 //! Small pieces of messages.
 
+pub(crate) use stevo_syntax::hints::{closest, did_you_mean};
+
 const MOST_LISTED: usize = 20;
 const MOST_QUOTED_CHARS: usize = 80;
-
-/// The known name that `unknown` is most likely a slip for.
-pub(crate) fn closest<S: AsRef<str>>(unknown: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
-    let unknown = shortened(unknown).to_lowercase();
-    known
-        .into_iter()
-        .map(|name| (strsim::jaro_winkler(&unknown, &name.as_ref().to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
-}
 
 /// A hint for an unknown name: the nearest known one, or else all of them.
 pub(crate) fn suggest<S: AsRef<str>>(unknown: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<S> = known.into_iter().collect();
-    match closest(unknown, &known) {
-        Some(name) => format!("did you mean `{}`?", name.as_ref()),
+    match did_you_mean(unknown, &known) {
+        Some(hint) => hint,
         None if known.is_empty() => "there are none to choose from".to_owned(),
         None => format!("choose from {}", listed(&known)),
     }

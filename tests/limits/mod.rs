@@ -104,9 +104,9 @@ fn yaml_aliases_cannot_multiply() {
         "echo",
         "",
     );
-    capped(&project, &["check", "bomb.yaml"]).fails(2, &["aliases that expand past 2000000"]);
+    capped(&project, &["check", "bomb.yaml"]).fails(2, &["aliases expand past the limit of 2000000"]);
     capped(&project, &["run", "task.toml", "--inputs", "bomb.yaml"])
-        .fails(2, &["bomb.yaml", "aliases make this document too large"]);
+        .fails(2, &["bomb.yaml", "aliases expand past the limit of 2000000"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! stevo's own reader of YAML, for task files, and the plugin's, for `--inputs`.
+//! YAML means the same in a task file, which stevo reads, and in `--inputs`, which a plugin reads.
 
 use serde_json::Value as Json;
 

@@ -108,7 +108,7 @@ fn a_fault_in_yaml_or_json_is_shown_with_its_line() {
         ("t.yaml", "command:\n- ! grep -q x f\nimage: a\n", "in quotes"),
         ("t.yaml", "image: a\nenv_vars: {A: !ENV HOME}\n", "the tag `!ENV`"),
         ("t.yaml", "image: a\n  command: b\n", "not valid YAML"),
-        ("t.yaml", "image: a\n---\nimage: b\n", "more than one YAML document"),
+        ("t.yaml", "image: a\n---\nimage: b\n", "a second document"),
         ("t.json", "{\"image\": \"a\",\n\"image\": \"b\"}", "repeats the key `image`"),
         ("t.json", "{\"image\": \"a\",\n'command': []}", "not valid JSON"),
     ] {

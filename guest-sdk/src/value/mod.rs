@@ -1,7 +1,5 @@
 //! The values and types that stevo and its plugins share, and the rules that read them from text.
 
-#[doc(hidden)]
-pub mod bare;
 mod cursor;
 mod datetime;
 mod text;

@@ -1,7 +1,7 @@
 //! Numbers and bools that stand without quotes.
 
-use stevo_plugin::value::bare::whole_number;
 use stevo_plugin::value::{Origin, Type, Value, parse_scalar};
+use stevo_syntax::integer::whole_number;
 
 /// What an unquoted word means in TOML, YAML or JSON: nothing if it is no number or bool, and
 /// `Some(None)` if it is a number too large to hold.

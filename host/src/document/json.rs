@@ -6,7 +6,7 @@ use jsonc_parser::errors::ParseError;
 use jsonc_parser::{CollectOptions, ParseOptions};
 use stevo_plugin::value::MAX_DEPTH;
 
-use super::{Entry, Kind, Mismatch, Node, Span};
+use super::node::{Entry, Kind, Mismatch, Node, Span};
 
 /// Reads a file that a person keeps, with comments and trailing commas.
 pub(super) fn parse(text: &str) -> Result<Node, Mismatch> {

@@ -14,6 +14,7 @@ pub(crate) use bare::bare_value;
 pub(crate) use json::parse_strict as parse_json;
 pub(crate) use json_split::{JsonMembers, json_items, json_members, json_on_one_line};
 pub(crate) use node::{Entry, Fields, Kind, Mismatch, Node, Span};
+use stevo_syntax::hints::look_alike;
 
 use crate::error::{Error, Location, OnPath, Result};
 use crate::{limits, wording};
@@ -73,7 +74,8 @@ impl Document {
 
     pub fn error(&self, mismatch: Mismatch) -> Error {
         let location = self.locate(&mismatch.span);
-        Error::from(mismatch).at(location)
+        let look_alike = location.as_ref().and_then(|_| look_alike(&self.text, mismatch.span.start));
+        Error::from(mismatch).at(location).maybe_hint(look_alike)
     }
 
     /// The place of the value under `path`, or of the nearest table or list that is there.

@@ -70,10 +70,35 @@ fn deep_nesting_is_refused_before_it_fills_the_stack() {
 }
 
 #[test]
+fn a_character_that_looks_like_another_is_named() {
+    for (syntax, text, hint) in [
+        (
+            Syntax::Toml,
+            "é = 1\na =\u{a0}1",
+            "this line has a no-break space (U+00A0) in column 4: type a plain space",
+        ),
+        (
+            Syntax::Toml,
+            "a = \u{201c}b\u{201d}",
+            "this line has a curly quote (U+201C) in column 5: type a straight one",
+        ),
+        (
+            Syntax::Yaml,
+            "a:\u{2003}1\nb: 2",
+            "the line above has an unusual space (U+2003) in column 3: type a plain space",
+        ),
+        (Syntax::Json, "{\u{200b}}", "this line has an invisible character (U+200B) in column 2: delete it"),
+    ] {
+        assert_eq!(read(text, syntax).unwrap_err().hints(), [hint]);
+    }
+    assert!(read("a = '\u{a0}'\n\nb = ", Syntax::Toml).unwrap_err().hints().is_empty());
+}
+
+#[test]
 fn aliases_cannot_multiply_without_end() {
     let levels = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1));
     let error = read(&format!("a0: &a0 x\n{}", levels.collect::<String>()), Syntax::Yaml).unwrap_err();
-    assert!(error.message().contains("aliases that expand past"), "{error}");
+    assert!(error.message().contains("aliases expand past"), "{error}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use stevo_plugin::value::MAX_DEPTH;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, Kind, Mismatch, Node, Span};
+use super::node::{Entry, Kind, Mismatch, Node, Span};
 
 pub(super) fn parse(text: &str) -> Result<Node, Mismatch> {
     let table = DeTable::parse(text).map_err(|error| {

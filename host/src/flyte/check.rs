@@ -2,8 +2,9 @@
 
 use indexmap::IndexSet;
 use stevo_plugin::value::Type;
+use stevo_syntax::placeholder::{Meaning, Placeholder, placeholders};
 
-use super::render::{Meaning, Placeholder, has_text, no_text, output_path, placeholders};
+use super::render::{has_text, no_text, output_path};
 use super::spec::{self, SECRETS_FOLDER};
 use crate::Task;
 use crate::error::{Error, Result};

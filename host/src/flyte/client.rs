@@ -13,7 +13,7 @@ use super::settings::{Scope, Settings};
 use super::{Options, Spec, TaskHandle, Version, spec};
 use crate::error::{Error, Result};
 use crate::runtime::{self, block_on};
-use crate::wording::{closest, printable};
+use crate::wording::did_you_mean;
 use crate::{Config, Task};
 
 const PAGE_SIZE: u32 = 100;
@@ -142,7 +142,7 @@ impl Client {
             None => Err(match self.latest_version(name)? {
                 Some(latest) => {
                     Error::request(format!("`{name}` has no version `{version}` in {}", self.scope()))
-                        .hint(format!("its latest is `{}`", printable(&latest)))
+                        .hint(format!("its latest is `{latest}`"))
                 }
                 None => self.unknown_task(name),
             }),
@@ -151,9 +151,8 @@ impl Client {
 
     fn unknown_task(&self, name: &str) -> Error {
         let (recent, _) = self.page(json!({"limit": PAGE_SIZE})).unwrap_or_default();
-        let nearest = closest(name, recent.iter().map(|task| printable(&task.name)));
         Error::request(format!("there is no task `{name}` in {}", self.scope()))
-            .maybe_hint(nearest.map(|name| format!("did you mean `{name}`?")))
+            .maybe_hint(did_you_mean(name, recent.iter().map(|task| &task.name)))
             .hint("`stevo tasks` lists them")
     }
 

@@ -1,10 +1,9 @@
 //! What a cluster makes of a command. It splices values in with no quoting, so a value that would
 //! need some is refused before anything is sent.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use stevo_plugin::value::{Map, Type, Value};
+use stevo_syntax::float;
+use stevo_syntax::placeholder::{Meaning, Placeholder, placeholders};
 
 use crate::Task;
 use crate::error::{Error, Result};
@@ -13,55 +12,13 @@ use crate::quote::{self, shell_quote};
 use crate::value::is_uri;
 use crate::wording::quoted;
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let keywords = "Input|InputPrefix|OutputPrefix|RawOutputDataPrefix|TaskTemplatePath|\
-                    CheckpointOutputPrefix|PrevCheckpointPrefix|PerRetryUniqueKey|Namespace";
-    let named = r"(?i-u:(inputs|outputs))\.([^{}|[:space:]]+)[[:space:]]*(?:\|([^{}]*))?";
-    Regex::new(&format!(r"\{{\{{[[:space:]]*[.$](?:{named}|(?i-u:{keywords})[[:space:]]*)\}}\}}"))
-        .expect("a valid pattern")
-});
-
-pub(super) struct Placeholder<'a> {
-    pub start: usize,
-    pub spelling: &'a str,
-    pub meaning: Meaning<'a>,
-    pub filters: Option<&'a str>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Meaning<'a> {
-    Input(&'a str),
-    /// Only stevo knows these.
-    Output(&'a str),
-    /// Only a cluster knows these, such as `{{.OutputPrefix}}`.
-    Keyword,
-}
-
-pub(super) fn placeholders(argument: &str) -> impl Iterator<Item = Placeholder<'_>> {
-    PLACEHOLDER.captures_iter(argument).map(|found| {
-        let [side, name, filters] = [1, 2, 3].map(|group| found.get(group).map(|it| it.as_str()));
-        let meaning = match side.zip(name) {
-            Some((side, name)) if side.eq_ignore_ascii_case("inputs") => Meaning::Input(name),
-            Some((_, name)) => Meaning::Output(name),
-            None => Meaning::Keyword,
-        };
-        let whole = found.get_match();
-        Placeholder {
-            start: whole.start(),
-            spelling: whole.as_str(),
-            meaning,
-            filters: filters.map(str::trim),
-        }
-    })
-}
-
 /// `argument`, with the pieces that `fill` gives in place of placeholders.
 fn substituted(argument: &str, fill: impl Fn(&Placeholder) -> Result<Option<Piece>>) -> Result<Vec<Piece>> {
     let (mut pieces, mut done) = (Vec::new(), 0);
     for placeholder in placeholders(argument) {
         if let Some(piece) = fill(&placeholder)? {
             pieces.extend([Piece::Text(argument[done..placeholder.start].to_owned()), piece]);
-            done = placeholder.start + placeholder.spelling.len();
+            done = placeholder.end();
         }
     }
     pieces.push(Piece::Text(argument[done..].to_owned()));
@@ -125,8 +82,8 @@ fn likely_entrypoint(task: &Task) -> Vec<String> {
     let is_option = first
         .strip_prefix('-')
         .is_some_and(|it| it.ends_with('c') && it.chars().all(|c| "ceuxl".contains(c)));
-    let is_script =
-        PLACEHOLDER.replace_all(first, "").contains(|c: char| c.is_whitespace() || ";|&<>".contains(c));
+    let authors_text = substituted(first, |_| Ok(Some(Piece::Text(String::new())))).unwrap_or_default();
+    let is_script = spliced(&authors_text).contains(|c: char| c.is_whitespace() || ";|&<>".contains(c));
     let words: &[&str] = match (is_option, is_script) {
         (true, _) => &["sh"],
         (_, true) => &["sh", "-c"],
@@ -145,8 +102,9 @@ fn needs_quoting(before: &[String], words: &[Vec<Piece>], rendered: &[String]) -
         let words: Vec<Vec<_>> = words.iter().map(|pieces| pieces.iter().map(alone).collect()).collect();
         !quote::join(before, &words).is_ok_and(|quoted| quoted == rendered)
     };
+    let mut tried = std::collections::HashSet::new();
     let subject = words.iter().flatten().find_map(|piece| match piece {
-        Piece::Value { name, text } if is_at_fault(name) => {
+        Piece::Value { name, text } if tried.insert(name) && is_at_fault(name) => {
             Some(format!("the value of `{name}`, {},", quoted(text)))
         }
         _ => None,
@@ -208,7 +166,7 @@ fn go_text(value: &Value) -> String {
         Value::Bool(flag) => flag.to_string(),
         Value::Int(number) => number.to_string(),
         Value::UInt(number) => number.to_string(),
-        Value::Float(number) => go_float(*number),
+        Value::Float(number) => float::go(*number),
         Value::Str(text) | Value::File(text) | Value::Dir(text) => text.clone(),
         Value::DateTime(time) => time.to_go_string(),
         Value::TimeDelta(span) => {
@@ -223,16 +181,5 @@ fn go_text(value: &Value) -> String {
             let pairs = sorted.iter().map(|(key, item)| format!("{key}:{}", go_text(item)));
             format!("map[{}]", Vec::from_iter(pairs).join(" "))
         }
-    }
-}
-
-fn go_float(number: f64) -> String {
-    let scientific = format!("{number:e}");
-    let parts =
-        scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)));
-    match parts {
-        Some((digits, power)) if !(-4..6).contains(&power) => format!("{digits}e{power:+03}"),
-        _ if number.is_infinite() => if number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
-        _ => number.to_string(),
     }
 }

@@ -4,8 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use stevo_plugin::value::{Map, Type, Value};
 use stevo_plugin::{Entry, Result};
-
-use crate::float;
+use stevo_syntax::float;
 
 /// The document as plain data, with its keys sorted.
 ///

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use stevo_plugin::value::bare::whole_number;
 use stevo_plugin::value::{MAX_DEPTH, Origin, Type, Value, parse_scalar};
 use stevo_plugin::{Entry, Error, Field, Result};
-
-use crate::float;
+use stevo_syntax::float;
+use stevo_syntax::hints::look_alike;
+use stevo_syntax::integer::whole_number;
 
 /// The text of a document in UTF-8, or in UTF-16 with a byte order mark.
 ///
@@ -58,7 +58,7 @@ pub fn results(entries: &[Entry]) -> Value {
 /// What is wrong at a byte offset of some text.
 #[derive(Debug)]
 pub struct Fault {
-    offset: usize,
+    pub(crate) offset: usize,
     cause: String,
 }
 
@@ -79,17 +79,13 @@ impl Fault {
         Err(Self::new(offset, format_args!("lists and maps may nest {MAX_DEPTH} deep at most")))
     }
 
-    /// Mends an offset that a parser gave in characters of `text`.
-    pub fn counted_in_chars(self, text: &str) -> Self {
-        Self { offset: text.chars().take(self.offset).map(char::len_utf8).sum(), ..self }
-    }
-
     /// The message, with the line and column in `text`, which starts on `first_line`.
     pub fn locate(self, text: &str, first_line: u64) -> Error {
         let before = &text[..text.floor_char_boundary(self.offset)];
         let line = first_line + before.matches('\n').count() as u64;
         let column = 1 + before.chars().rev().take_while(|&c| c != '\n').count();
-        format!("line {line}, column {column}: {}", self.cause).into()
+        let hint = look_alike(text, self.offset).map(|hint| format!("; {hint}")).unwrap_or_default();
+        format!("line {line}, column {column}: {}{hint}", self.cause).into()
     }
 }
 

@@ -2,15 +2,25 @@
 
 use jiter::{Jiter, JiterError, Peek};
 use stevo_plugin::value::{Map, Value};
+use stevo_syntax::float;
 
 use crate::document::{Fault, Reading, Readings};
-use crate::float;
 
 /// Reads a text that is one object. Python's bare `NaN` and `Infinity` are numbers.
 ///
 /// # Errors
 /// If it is anything else, repeats a key, nests too deep or holds a number beyond 64 bits.
 pub fn read_object(text: &str, readings: &Readings) -> Result<Map, Fault> {
+    whole_object(text, readings).map_err(|fault| {
+        let found = text.get(fault.offset..).unwrap_or_default();
+        if ["//", "/*", "#"].iter().any(|mark| found.starts_with(mark)) {
+            return Fault::new(fault.offset, "JSON has no comments; remove this one, or write YAML or TOML");
+        }
+        fault
+    })
+}
+
+fn whole_object(text: &str, readings: &Readings) -> Result<Map, Fault> {
     let mut parser = Jiter::new(text.as_bytes()).with_allow_inf_nan();
     if parser.peek().ok() != Some(Peek::Object) {
         return Err(Fault::new(parser.current_index(), r#"expected an object, such as {"name": 1}"#));

@@ -2,7 +2,6 @@
 
 pub mod cluster;
 pub mod document;
-pub mod float;
 pub mod json;
 pub mod names;
 pub mod python;

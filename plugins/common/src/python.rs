@@ -1,8 +1,7 @@
 //! Values as text in a command, as Flyte's Python SDK writes them.
 
 use stevo_plugin::value::{DateTime, TimeDelta, Value};
-
-use crate::float;
+use stevo_syntax::float;
 
 /// Python's `str(value)`, except that a bool on its own is in lower case.
 pub fn text(value: &Value) -> String {

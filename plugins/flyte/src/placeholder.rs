@@ -1,6 +1,7 @@
-//! Finds the placeholders in an argument.
+//! The placeholders that this renderer fills, with their filters read.
 
 use common::names;
+use stevo_syntax::placeholder::{Meaning, placeholders};
 
 pub enum Segment<'a> {
     Text(&'a str),
@@ -29,18 +30,21 @@ pub enum Splice {
     Raw,
 }
 
-/// Splits an argument in one pass. Whatever is no placeholder is text, other `{{…}}` included.
+/// Splits an argument in one pass. A keyword that only a cluster knows stays text.
 pub fn segments(argument: &str) -> Result<Vec<Segment<'_>>, String> {
     let mut segments = Vec::new();
     let mut text_start = 0;
-    // Every brace is tried, since `{{{.inputs.x}}}` is a placeholder between two braces.
-    for (start, _) in argument.match_indices('{') {
-        let Some((side, body, rest)) = recognise(&argument[start..]) else { continue };
-        if start > text_start {
-            segments.push(Segment::Text(&argument[text_start..start]));
+    for found in placeholders(argument) {
+        let (side, name) = match found.meaning {
+            Meaning::Input(name) => (Side::Inputs, name),
+            Meaning::Output(name) => (Side::Outputs, name),
+            Meaning::Keyword => continue,
+        };
+        if found.start > text_start {
+            segments.push(Segment::Text(&argument[text_start..found.start]));
         }
-        segments.push(Segment::Placeholder(Placeholder::parse(side, body)?));
-        text_start = argument.len() - rest.len();
+        segments.push(Segment::Placeholder(Placeholder::new(side, name, found.filters)?));
+        text_start = found.end();
     }
     if text_start < argument.len() {
         segments.push(Segment::Text(&argument[text_start..]));
@@ -48,31 +52,10 @@ pub fn segments(argument: &str) -> Result<Vec<Segment<'_>>, String> {
     Ok(segments)
 }
 
-/// If `text` starts with a placeholder: its side, its name with any filters, and what follows it.
-///
-/// As on a cluster, the keyword may start with `.` or `$`, be in any case and be padded.
-fn recognise(text: &str) -> Option<(Side, &str, &str)> {
-    let text = text.strip_prefix("{{")?.trim_ascii_start().strip_prefix(['.', '$'])?;
-    let after = |keyword: &str| {
-        let (head, rest) = text.split_at_checked(keyword.len())?;
-        head.eq_ignore_ascii_case(keyword).then_some(rest)
-    };
-    let (side, text) = match after("inputs.") {
-        Some(rest) => (Side::Inputs, rest),
-        None => (Side::Outputs, after("outputs.")?),
-    };
-    let (body, rest) = text.split_at(text.find(['{', '}'])?);
-    let name = body.split('|').next()?.trim_ascii_end();
-    let is_name = !name.is_empty() && !name.contains(|c: char| c.is_ascii_whitespace());
-    Some((side, body, rest.strip_prefix("}}")?)).filter(|_| is_name)
-}
-
 impl<'a> Placeholder<'a> {
-    fn parse(side: Side, body: &'a str) -> Result<Self, String> {
-        let mut words = body.split('|').map(str::trim_ascii);
-        let name = words.next().unwrap_or_default();
+    fn new(side: Side, name: &'a str, filters: Option<&str>) -> Result<Self, String> {
         let mut placeholder = Self { side, name, path: false, splice: Splice::Value };
-        for filter in words {
+        for filter in filters.into_iter().flat_map(|filters| filters.split('|')).map(str::trim_ascii) {
             let was_finished = placeholder.splice != Splice::Value;
             match filter {
                 "path" => placeholder.path = true,

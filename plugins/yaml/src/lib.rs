@@ -24,7 +24,8 @@ impl Format for Yaml {
     }
 
     fn decode(document: &[u8], fields: &[Field]) -> Result<Map> {
-        read::document(&document::text(document)?, &Readings::new(fields))
+        let text = document::text(document)?;
+        read::document(&text, &Readings::new(fields)).map_err(|fault| fault.locate(&text, 1))
     }
 }
 

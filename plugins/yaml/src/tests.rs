@@ -59,9 +59,9 @@ fn faults_are_refused_with_their_place() {
         ("a: !!binary eA==", "the tag `!!binary`"),
         ("[a]: 1", "a key must be text"),
         ("- 1", "expected a mapping"),
-        ("a: &a [*a]", "100 deep at most"),
-        ("a: &a {<<: *a}", "100 deep at most"),
+        ("a: &a [*a]", "inside its own anchor"),
+        ("a: &a {<<: *a}", "inside its own anchor"),
         (&format!("a: {}", too_deep()), "100 deep at most"),
-        (&format!("a0: &a0 x\n{levels}"), "aliases make this document too large"),
+        (&format!("a0: &a0 x\n{levels}"), "aliases expand past the limit"),
     ]);
 }

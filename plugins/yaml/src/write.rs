@@ -3,10 +3,10 @@
 //! No Rust emitter makes the same choices. These are also safe for readers of YAML 1.1, to whom
 //! `no` is a bool and `1:30` a number.
 
-use common::float;
 use stevo_plugin::Purpose;
 use stevo_plugin::value::Value;
-use stevo_plugin::value::bare::Yaml;
+use stevo_syntax::float;
+use stevo_syntax::yaml::Kind;
 
 /// A longer key needs the explicit `? key` form.
 const MAX_SIMPLE_KEY_BYTES: usize = 128;
@@ -156,7 +156,7 @@ fn could_be_another_type(text: &str) -> bool {
     }
     let bare = unsigned.to_ascii_lowercase().replace(['_', ':'], "").replace("0b", "0");
     let is_date = matches!(text.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', ..]);
-    is_date || matches!(Yaml::of_plain(&bare), Yaml::Int | Yaml::Float) || WORDS.contains(&bare.as_str())
+    is_date || matches!(Kind::of_plain(&bare), Kind::Int | Kind::Float) || WORDS.contains(&bare.as_str())
 }
 
 fn could_be_syntax(text: &str) -> bool {

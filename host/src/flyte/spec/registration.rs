@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use stevo_plugin::value::Type;
+use stevo_syntax::placeholder::{Meaning, placeholders};
 
 use super::export::automatic_cache_version;
 use super::{Amounts, RAW_CONTAINER};
@@ -9,7 +10,6 @@ use crate::error::{Error, Result};
 use crate::flyte::Client;
 use crate::flyte::check::as_one;
 use crate::flyte::message::Message;
-use crate::flyte::render::{Meaning, placeholders};
 use crate::task::{CacheBehavior, Task};
 use crate::wording::printable;
 

@@ -1,13 +1,12 @@
-//! What unquoted words and YAML's tags mean, for stevo's reader of task files and for the bundled
-//! formats alike. Not part of the public API.
+//! What YAML's unquoted words and tags mean.
 
-use super::Value;
+use crate::integer::split_radix;
 
 const CORE_TAG_PREFIX: &str = "tag:yaml.org,2002:";
 
 /// What a YAML node is, by version 1.2's core schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Yaml {
+pub enum Kind {
     Null,
     Text,
     Bool,
@@ -17,7 +16,7 @@ pub enum Yaml {
     Map,
 }
 
-impl Yaml {
+impl Kind {
     /// What `text` is when it has neither quotes nor a tag.
     pub fn of_plain(text: &str) -> Self {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -69,25 +68,4 @@ impl Yaml {
 fn refusal(tag: &str, fault: &str) -> String {
     let tag = tag.replace(CORE_TAG_PREFIX, "!!");
     format!("the tag `{tag}` {fault}; put text that starts with `!` in quotes")
-}
-
-/// Reads what a parser found to be a number, if it is whole: decimal or after `0x`, `0o` or `0b`,
-/// with or without `_` between digits. It is `Some(None)` if 64 bits do not hold it.
-pub fn whole_number(spelling: &str) -> Option<Option<Value>> {
-    let spelling = spelling.replace('_', "");
-    let (digits, radix) = split_radix(&spelling);
-    let unsigned = digits.strip_prefix(['+', '-']).unwrap_or(digits);
-    (!unsigned.is_empty() && unsigned.chars().all(|c| c.is_digit(radix))).then(|| {
-        let signed = i64::from_str_radix(digits, radix).map(Value::Int);
-        signed.or_else(|_| u64::from_str_radix(digits, radix).map(Value::UInt)).ok()
-    })
-}
-
-fn split_radix(text: &str) -> (&str, u32) {
-    match text.split_at_checked(2) {
-        Some(("0x", digits)) => (digits, 16),
-        Some(("0o", digits)) => (digits, 8),
-        Some(("0b", digits)) => (digits, 2),
-        _ => (text, 10),
-    }
 }

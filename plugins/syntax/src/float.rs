@@ -13,9 +13,13 @@ pub fn go_json(number: f64) -> String {
     shortest(number, -6..21, 1)
 }
 
-/// A finite float as Go's `%g` gives it: `3`, `1.5e+06`.
+/// A float as Go's `%g` gives it: `3`, `1.5e+06`, `+Inf`.
 pub fn go(number: f64) -> String {
-    shortest(number, -4..6, 2)
+    match number {
+        f64::INFINITY => "+Inf".to_owned(),
+        f64::NEG_INFINITY => "-Inf".to_owned(),
+        _ => shortest(number, -4..6, 2),
+    }
 }
 
 /// Writes no exponent when it is among `plain`, and otherwise pads it to `exponent_digits`.
