@@ -6,6 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, panic};
 
+use backon::{Backoff, BackoffBuilder, ExponentialBuilder};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -95,9 +96,19 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The wait after `failures` in a row, which doubles up to eight seconds. Its jitter keeps the
-/// rows of a `map` from coming back together.
+/// Waits that double, up to eight seconds. Their jitter keeps the rows of a `map` from coming back
+/// together.
+fn delays() -> impl Backoff {
+    let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(125)).with_jitter();
+    delays.with_max_delay(Duration::from_secs(4)).without_max_times().build()
+}
+
+/// The waits before each of so many retries, for `backon`.
+pub(crate) fn retries(count: u32) -> impl Backoff {
+    delays().skip(1).take(count as usize)
+}
+
+/// Waits after `failures` in a row, for a loop in which progress starts the count anew.
 pub(crate) async fn backoff(failures: u32) {
-    let longest = Duration::from_millis(250 << failures.min(5));
-    tokio::time::sleep(longest.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+    tokio::time::sleep(delays().nth(failures.min(5) as usize).unwrap_or_default()).await;
 }

@@ -2,8 +2,8 @@
 
 pub(crate) use stevo_syntax::hints::{closest, did_you_mean};
 
-const MOST_LISTED: usize = 20;
-const MOST_QUOTED_CHARS: usize = 80;
+const MAX_LISTED: usize = 20;
+const MAX_QUOTED_CHARS: usize = 80;
 
 /// A hint for an unknown name: the nearest known one, or else all of them.
 pub(crate) fn suggest<S: AsRef<str>>(unknown: &str, known: impl IntoIterator<Item = S>) -> String {
@@ -18,7 +18,7 @@ pub(crate) fn suggest<S: AsRef<str>>(unknown: &str, known: impl IntoIterator<Ite
 /// `` `a`, `b` and 7 more ``.
 pub(crate) fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let mut names = names.into_iter();
-    let shown: Vec<_> = names.by_ref().take(MOST_LISTED).map(|name| format!("`{}`", name.as_ref())).collect();
+    let shown: Vec<_> = names.by_ref().take(MAX_LISTED).map(|name| format!("`{}`", name.as_ref())).collect();
     match names.count() {
         0 => shown.join(", "),
         rest => format!("{} and {rest} more", shown.join(", ")),
@@ -33,7 +33,7 @@ pub(crate) fn quoted(text: &str) -> String {
 }
 
 fn shortened(text: &str) -> &str {
-    text.char_indices().nth(MOST_QUOTED_CHARS).map_or(text, |(end, _)| &text[..end])
+    text.char_indices().nth(MAX_QUOTED_CHARS).map_or(text, |(end, _)| &text[..end])
 }
 
 /// A size in Kubernetes units, such as `16Mi`.

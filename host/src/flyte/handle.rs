@@ -2,11 +2,15 @@
 
 use std::sync::{Mutex, OnceLock};
 
-use super::Client;
+use serde_json::json;
+
+use super::client::{Client, PAGE_SIZE};
 use super::settings::variable;
+use super::spec;
 use crate::Task;
 use crate::error::{Error, Result};
 use crate::runtime::lock;
+use crate::wording::did_you_mean;
 
 /// Which version of a registered task.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,7 +25,7 @@ pub enum Version {
 }
 
 impl Version {
-    pub(super) fn of_enclosing_task() -> Result<String> {
+    fn of_enclosing_task() -> Result<String> {
         variable("FLYTE_INTERNAL_TASK_VERSION").ok_or_else(|| {
             Error::request("the version `current` is only known inside a task that Flyte is running")
                 .note("FLYTE_INTERNAL_TASK_VERSION is not set")
@@ -51,10 +55,6 @@ pub struct TaskHandle {
 }
 
 impl TaskHandle {
-    pub(super) fn new(client: Client, name: &str, version: Version) -> Self {
-        Self { client, name: name.to_owned(), version, task: OnceLock::new(), fetching: Mutex::default() }
-    }
-
     /// The task. It is fetched once, however many threads ask; after a failure the next call tries
     /// again.
     pub fn get(&self) -> Result<&Task> {
@@ -64,5 +64,43 @@ impl TaskHandle {
         }
         let task = self.client.fetch(&self.name, &self.version)?;
         Ok(self.task.get_or_init(|| task))
+    }
+}
+
+impl Client {
+    /// A registered task, which is fetched when it is first used.
+    pub fn task(&self, name: &str, version: Version) -> TaskHandle {
+        TaskHandle {
+            client: self.clone(),
+            name: name.to_owned(),
+            version,
+            task: OnceLock::new(),
+            fetching: Mutex::default(),
+        }
+    }
+
+    fn fetch(&self, name: &str, version: &Version) -> Result<Task> {
+        let version = match version {
+            Version::Exact(version) => version.clone(),
+            Version::Current => Version::of_enclosing_task()?,
+            Version::Latest => self.latest_version(name)?.ok_or_else(|| self.unknown_task(name))?,
+        };
+        match self.spec_of(name, &version)? {
+            Some(spec) => spec::import(self, name, version, spec),
+            None => Err(match self.latest_version(name)? {
+                Some(latest) => {
+                    Error::request(format!("`{name}` has no version `{version}` in {}", self.scope()))
+                        .hint(format!("its latest is `{latest}`"))
+                }
+                None => self.unknown_task(name),
+            }),
+        }
+    }
+
+    fn unknown_task(&self, name: &str) -> Error {
+        let (recent, _) = self.page(json!({"limit": PAGE_SIZE})).unwrap_or_default();
+        Error::request(format!("there is no task `{name}` in {}", self.scope()))
+            .maybe_hint(did_you_mean(name, recent.iter().map(|task| &task.name)))
+            .hint("`stevo tasks` lists them")
     }
 }

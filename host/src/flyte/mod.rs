@@ -16,8 +16,8 @@
 //!
 //! [`Task`]: crate::Task
 
-mod check;
 mod client;
+mod deploy;
 mod handle;
 mod message;
 mod render;
@@ -26,29 +26,12 @@ mod run;
 mod settings;
 mod spec;
 
-use std::path::PathBuf;
-
-pub(crate) use check::check;
-pub use client::{Client, Deployed, Listed};
+pub use client::{Client, Listed};
+pub use deploy::Deployed;
 pub use handle::{TaskHandle, Version};
 pub(crate) use render::render;
 pub(crate) use run::start;
+pub use settings::Options;
 pub(crate) use settings::describe;
+pub(crate) use spec::check;
 pub use spec::{Amounts, RAW_CONTAINER, Registration, Spec};
-
-use crate::Observer;
-
-/// Which deployment to use. What is unset comes from Flyte's own config file and variables.
-#[derive(Clone, Default)]
-pub struct Options {
-    /// Flyte's config file, in place of the one that its own tools would find.
-    pub config: Option<PathBuf>,
-    /// The organisation.
-    pub org: Option<String>,
-    /// The project.
-    pub project: Option<String>,
-    /// The domain.
-    pub domain: Option<String>,
-    /// Who is told where to log in, when that takes a person.
-    pub login_prompts: Observer,
-}

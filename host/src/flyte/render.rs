@@ -47,6 +47,16 @@ pub(super) fn for_cluster<'a>(task: &Task, arguments: impl IntoIterator<Item = &
     arguments.into_iter().flat_map(|argument| substituted(argument, fill)).map(|it| spliced(&it)).collect()
 }
 
+/// Kubernetes' `command` and `args`.
+pub(super) fn command_and_args(task: &Task) -> (Vec<String>, Vec<String>) {
+    let arguments = for_cluster(task, task.template());
+    match &task.entrypoint {
+        // An empty `command` would keep the image's ENTRYPOINT.
+        Some(entrypoint) if entrypoint.is_empty() => (arguments, Vec::new()),
+        entrypoint => (entrypoint.clone().unwrap_or_default(), arguments),
+    }
+}
+
 /// The arguments as the cluster will render them.
 pub(crate) fn render(task: &Task, values: &Map) -> Result<Vec<Vec<Piece>>> {
     let fill = |placeholder: &Placeholder| {

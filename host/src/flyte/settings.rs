@@ -6,13 +6,28 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use reqwest::Url;
 
-use super::Options;
+use crate::Observer;
 use crate::document::{Document, Kind, Mismatch, Node, Syntax, parse_json};
 use crate::error::{Error, OnPath, Result};
 use crate::task::flag;
 
 /// A file with neither is not Flyte's.
 const TABLES: [&str; 2] = ["admin", "task"];
+
+/// Which deployment to use. What is unset comes from Flyte's own config file and variables.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Flyte's config file, in place of the one that its own tools would find.
+    pub config: Option<PathBuf>,
+    /// The organisation.
+    pub org: Option<String>,
+    /// The project.
+    pub project: Option<String>,
+    /// The domain.
+    pub domain: Option<String>,
+    /// Who is told where to log in, when that takes a person.
+    pub login_prompts: Observer,
+}
 
 pub(super) struct Settings {
     /// `host[:port]`.
@@ -25,13 +40,13 @@ pub(super) struct Settings {
     pub ca_file: Option<PathBuf>,
     pub proxy: Option<String>,
     pub proxy_command: Option<Vec<String>>,
-    pub credentials: Credentials,
+    pub login_method: LoginMethod,
     pub client_id: Option<String>,
     pub scopes: Vec<String>,
     pub keeps_tokens: bool,
 }
 
-pub(super) enum Credentials {
+pub(super) enum LoginMethod {
     Secret(SecretSource),
     Command(Vec<String>),
     Browser,
@@ -91,7 +106,7 @@ impl Settings {
             ca_file: text("admin.caCertFilePath")?.map(PathBuf::from),
             proxy: text("admin.httpProxyURL")?,
             proxy_command: keys.get("admin.proxyCommand", command)?,
-            credentials: secret.map_or_else(|| keys.credentials(), |it| Ok(Credentials::Secret(it)))?,
+            login_method: secret.map_or_else(|| keys.login_method(), |it| Ok(LoginMethod::Secret(it)))?,
             client_id,
             scopes: keys.get("admin.scopes", scopes)?.unwrap_or_default(),
             keeps_tokens: !is_on("admin.disableKeyring")?,
@@ -193,7 +208,7 @@ impl Keys {
     }
 
     /// How to log in with no client secret.
-    fn credentials(&self) -> Result<Credentials> {
+    fn login_method(&self) -> Result<LoginMethod> {
         let types = [
             ("Pkce", AuthType::Browser),
             ("DeviceFlow", AuthType::Device),
@@ -202,14 +217,14 @@ impl Keys {
         ];
         let lacks = |what| Error::request(format!("Flyte's `admin.authType` needs {what}"));
         match self.get("admin.authType", |node| node.choice(&types))? {
-            None | Some(AuthType::Browser) => Ok(Credentials::Browser),
-            Some(AuthType::Device) => Ok(Credentials::Device),
+            None | Some(AuthType::Browser) => Ok(LoginMethod::Browser),
+            Some(AuthType::Device) => Ok(LoginMethod::Device),
             Some(AuthType::Secret) => {
                 Err(lacks("`admin.clientSecretLocation` or `admin.clientSecretEnvVar`"))
             }
             Some(AuthType::Command) => self
                 .get("admin.command", command)?
-                .map(Credentials::Command)
+                .map(LoginMethod::Command)
                 .ok_or_else(|| lacks("`admin.command`")),
         }
     }

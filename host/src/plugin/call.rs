@@ -26,7 +26,7 @@ const API_VERSION: &str = "0.1";
 /// Every file in a folder is asked what it offers, so one that loops must not hold up the rest for long.
 const DESCRIBE_TIME: Duration = Duration::from_secs(3);
 /// An instance that has grown past this is dropped, to give the memory back.
-const MOST_IDLE_BYTES: u64 = 4 << 20;
+const MAX_IDLE_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Plugin {
     pub(super) manifest: Manifest,
@@ -179,7 +179,7 @@ impl Plugin {
             let meter = &mut call.store.data_mut().meter;
             // A guest that was woken early from a sleep may have run on to its end.
             meter.tick()?;
-            if matches!(self.wasm, Wasm::Embedded(_)) && meter.used_bytes <= MOST_IDLE_BYTES {
+            if matches!(self.wasm, Wasm::Embedded(_)) && meter.used_bytes <= MAX_IDLE_BYTES {
                 call.store.data_mut().extra.end_call();
                 lock(&self.idle).push((call.store, instance));
             }
@@ -202,7 +202,7 @@ impl Plugin {
         let mut wasi = WasiCtxBuilder::new();
         wasi.stdout(imports.log.pipe()).stderr(imports.log.pipe());
         let mut store = sandbox::store(&mut wasi, Some(self.limits.memory_bytes), imports);
-        store.set_hostcall_fuel(reply::MOST_BYTES);
+        store.set_hostcall_fuel(reply::MAX_BYTES);
         store
     }
 

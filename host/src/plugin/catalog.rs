@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use stevo_plugin::value::Type;
 
-use super::manifest::Role;
+use super::manifest::{PluginInfo, Role};
 use super::{Converter, Format, Manifest, Plugin, Renderer, bundled, folder};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, OnPath, Result};
@@ -20,16 +20,6 @@ pub struct Plugins {
     /// In the order of search. The first `config.plugin_dirs.len()` may replace bundled names.
     folders: Vec<(PathBuf, OnceLock<Vec<Arc<Plugin>>>)>,
     bundled: Vec<Arc<Plugin>>,
-}
-
-/// A plugin and where it is.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct PluginInfo {
-    /// What it offers.
-    pub manifest: Manifest,
-    /// Its file, unless it is bundled.
-    pub file: Option<PathBuf>,
 }
 
 /// All the plugins within reach.

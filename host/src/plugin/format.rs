@@ -7,9 +7,9 @@ use std::sync::Arc;
 use stevo_plugin::Purpose;
 use stevo_plugin::value::{Map, Type, Value};
 
-use super::bindings::{format, types};
+use super::bindings::{field, format, types};
 use super::call::{Call, exported};
-use super::{FormatOffer, Plugin, field, reply};
+use super::{FormatOffer, Plugin, reply};
 use crate::document::read_limited;
 use crate::error::{Error, OnPath, Result};
 use crate::event::Cancel;

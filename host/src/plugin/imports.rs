@@ -8,17 +8,17 @@ use rustix::buffer::spare_capacity;
 use rustix::io::{pread, retry_on_intr};
 use wasmtime::component::{Component, HasSelf, Linker, Resource};
 
-use super::bindings::host;
+use super::bindings::{Source, host};
 use super::reply;
 use crate::files::Tree;
 use crate::runtime::lock;
 use crate::sandbox::{self, ENGINE, Guest, Pipe};
 use crate::wording::Tail;
 
-const MOST_BYTES_PER_READ: u32 = 4 << 20;
-const MOST_OPEN_SOURCES: usize = 10_000;
+const MAX_BYTES_PER_READ: u32 = 4 << 20;
+const MAX_OPEN_SOURCES: usize = 10_000;
 /// The most time that a megabyte of input earns.
-const MOST_TIME_PER_MEGABYTE: Duration = Duration::from_secs(1);
+const MAX_TIME_PER_MEGABYTE: Duration = Duration::from_secs(1);
 
 pub(super) type State = Guest<Imports>;
 
@@ -31,9 +31,6 @@ pub(super) struct Imports {
     /// Only the file last read is kept open, so that a plugin cannot use up descriptors.
     reading: Option<(Arc<crate::files::DiskFile>, File)>,
 }
-
-/// A file or folder that a plugin may read.
-pub struct Source(Tree);
 
 /// The end of what a plugin has said, and its panic if it reported one.
 #[derive(Clone, Default)]
@@ -59,7 +56,7 @@ impl Log {
 
 impl Imports {
     pub fn new(time_limit: Duration) -> Self {
-        let time_per_megabyte = time_limit.min(MOST_TIME_PER_MEGABYTE);
+        let time_per_megabyte = time_limit.min(MAX_TIME_PER_MEGABYTE);
         Self { log: Log::default(), time_per_megabyte, unread_bytes: 0, open_sources: 0, reading: None }
     }
 
@@ -100,15 +97,15 @@ impl State {
     fn push_source(&mut self, tree: Tree) -> wasmtime::Result<Resource<Source>> {
         self.extra.open_sources += 1;
         wasmtime::ensure!(
-            self.extra.open_sources <= MOST_OPEN_SOURCES,
-            "it holds more than the limit of {MOST_OPEN_SOURCES} files open"
+            self.extra.open_sources <= MAX_OPEN_SOURCES,
+            "it holds more than the limit of {MAX_OPEN_SOURCES} files open"
         );
         Ok(self.table.push(Source(tree))?)
     }
 
     fn read_tree(&mut self, tree: Tree, offset: u64, length: u32) -> std::io::Result<Vec<u8>> {
         let length =
-            u64::from(length.min(MOST_BYTES_PER_READ)).min(tree.size().saturating_sub(offset)) as usize;
+            u64::from(length.min(MAX_BYTES_PER_READ)).min(tree.size().saturating_sub(offset)) as usize;
         match tree {
             Tree::Folder(_) => Err(std::io::ErrorKind::IsADirectory.into()),
             _ if length == 0 => Ok(Vec::new()),

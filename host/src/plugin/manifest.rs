@@ -1,5 +1,7 @@
 //! What a plugin offers.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use stevo_plugin::value::Type;
 
@@ -39,6 +41,16 @@ pub struct FormatOffer {
     pub name: String,
     /// Without their dots. There is at least one.
     pub extensions: Vec<String>,
+}
+
+/// A plugin and where it is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PluginInfo {
+    /// What it offers.
+    pub manifest: Manifest,
+    /// Its file, unless it is bundled.
+    pub file: Option<PathBuf>,
 }
 
 /// The kinds of name by which a plugin is found.

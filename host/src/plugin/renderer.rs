@@ -5,9 +5,9 @@ use std::sync::Arc;
 use stevo_plugin::value::{Type, Value};
 use stevo_plugin::{Piece, Problem};
 
-use super::bindings::renderer;
+use super::bindings::{field, renderer};
 use super::call::{Call, exported};
-use super::{Plugin, field, reply};
+use super::{Plugin, reply};
 use crate::error::Result;
 use crate::event::Cancel;
 

@@ -10,12 +10,11 @@ mod shell;
 mod values;
 mod words;
 
-use values::{Unit, Values, Word};
+use values::{FROM_FILE, Unit, Values, Word, check_total};
 pub use words::{command_line, shell_quote};
 
 use crate::error::{Error, Result};
-use crate::limits::{ARGUMENT_BYTES, COMMAND_BYTES};
-use crate::wording;
+use crate::limits::ARGUMENT_BYTES;
 use stevo_plugin::Piece;
 
 /// The arguments as text. `entrypoint` is what will come before them, and is not in the result.
@@ -54,21 +53,11 @@ pub(crate) fn join(entrypoint: &[String], arguments: &[Vec<Piece>]) -> Result<Ve
     Ok(argv)
 }
 
-const FROM_FILE: &str = "read the value from its file in the input folder instead";
-
 fn size(piece: &Piece) -> usize {
     match piece {
         Piece::Text(text) | Piece::Value { text, .. } | Piece::Quoted { text, .. } => text.len(),
         Piece::Words { items, .. } => items.iter().map(|item| item.len() + 1).sum(),
     }
-}
-
-fn check_total(bytes: usize) -> Result<()> {
-    if bytes <= COMMAND_BYTES {
-        return Ok(());
-    }
-    let limit = wording::size(COMMAND_BYTES as u64);
-    Err(Error::request(format!("the command is longer than the limit of {limit}")).hint(FROM_FILE))
 }
 
 #[cfg(test)]

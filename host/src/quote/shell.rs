@@ -14,7 +14,7 @@ use super::values::{Spot, Unit, Values, Word};
 use super::words::{ACTIVE_IN_DOUBLE_QUOTES, is_plain};
 
 /// Of scripts within scripts, and of expansions within expansions.
-const MOST_NESTING: usize = 32;
+const MAX_NESTING: usize = 32;
 
 const KEYWORDS: [&str; 16] = [
     "!", "{", "if", "then", "elif", "else", "while", "until", "do", "time", "fi", "done", "for", "case",
@@ -25,7 +25,7 @@ const KEYWORDS: [&str; 16] = [
 /// passes on, it refuses those that would need quoting. It gives the language that the script
 /// reads from its stdin, if it may read code there.
 pub(super) fn scan(script: &[Unit], values: &mut Values, depth: usize) -> Option<Language> {
-    if depth > MOST_NESTING {
+    if depth > MAX_NESTING {
         values.require_plain(script, "a deeply nested script");
         return None;
     }

@@ -5,11 +5,14 @@ use std::ops::Range;
 
 use super::words::{for_double_quotes, is_plain, shell_quote, single_quoted};
 use crate::error::{Error, Result};
-use crate::wording::quoted;
+use crate::limits::COMMAND_BYTES;
+use crate::wording::{self, quoted};
 use stevo_plugin::Piece;
 
 /// How many times over a command may be read.
 const MAX_READINGS: usize = 64;
+
+pub(super) const FROM_FILE: &str = "read the value from its file in the input folder instead";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Unit {
@@ -61,6 +64,14 @@ pub(super) fn inert_string(rest: &[Unit], quote: char) -> Option<usize> {
     let is_inert = |unit: &Unit| matches!(unit, Unit::Char(c) if !"'\"`\\$@#{}[]()\n".contains(*c));
     let length = rest.iter().position(|unit| !is_inert(unit))?;
     (rest[length] == Unit::Char(quote)).then_some(length + 1)
+}
+
+pub(super) fn check_total(bytes: usize) -> Result<()> {
+    if bytes <= COMMAND_BYTES {
+        return Ok(());
+    }
+    let limit = wording::size(COMMAND_BYTES as u64);
+    Err(Error::request(format!("the command is longer than the limit of {limit}")).hint(FROM_FILE))
 }
 
 impl Substitution {
@@ -222,7 +233,7 @@ impl Values {
             }
         }
         let Some(items) = list else { return Ok(vec![text]) };
-        super::check_total(items.len().saturating_mul(before.len() + text.len()))?;
+        check_total(items.len().saturating_mul(before.len() + text.len()))?;
         Ok(items.iter().map(|item| format!("{before}{item}{text}")).collect())
     }
 

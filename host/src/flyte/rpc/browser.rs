@@ -9,8 +9,7 @@ use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::login::LOGIN_TIME;
-use super::oauth::refused;
+use super::credentials::{LOGIN_TIME, refused};
 use crate::error::{Error, Result};
 use crate::flyte::settings::variable;
 use crate::wording::duration;

@@ -2,10 +2,11 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::transport::{REPLY_BYTES, too_long};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::flyte::message::malformed;
+use crate::wording;
 
+pub(super) const REPLY_BYTES: usize = 64 << 20;
 const HEADER_BYTES: usize = 5;
 const END: u8 = 2;
 
@@ -43,6 +44,10 @@ impl Frames {
         let payload = self.0.split_to(length).freeze();
         Ok(Some(if flags == END { Frame::End(payload) } else { Frame::Reply(payload) }))
     }
+}
+
+pub(super) fn too_long() -> Error {
+    malformed(format_args!("it is longer than the limit of {}", wording::size(REPLY_BYTES as u64)))
 }
 
 #[cfg(test)]

@@ -2,134 +2,83 @@
 
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, PROXY_AUTHORIZATION};
-use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
+use super::credentials::{Credentials, LOGIN_TIME, Token};
 use super::oauth::{Provider, PublicClient};
-use super::{Fault, Transport};
+use super::transport::Transport;
 use crate::error::{Error, Result};
 use crate::files::{Digests, read_json, write_json};
-use crate::flyte::settings::Credentials;
+use crate::flyte::settings::LoginMethod;
 use crate::wording::{Tail, duration};
 use crate::{Config, Observer};
 
-/// How long a person may take to log in.
-pub(super) const LOGIN_TIME: Duration = Duration::from_secs(300);
-
-/// It has no `Debug`, so that it cannot end up in a log.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Token {
-    /// The header that the deployment reads it from.
-    pub header: String,
-    pub access: String,
-    pub refresh: Option<String>,
-}
-
-/// The credentials for one try.
-#[derive(Clone, Default)]
-pub(super) struct Pass {
-    token: Option<Token>,
-    proxy_token: Option<String>,
-    /// Tells a caller whose pass was refused whether another has renewed it since.
-    renewals: u64,
-}
-
-impl Pass {
-    pub fn has_token(&self) -> bool {
-        self.token.is_some()
-    }
-
-    pub fn headers(&self) -> Result<HeaderMap> {
-        let own = self.token.iter().map(|token| (&*token.header, &token.access));
-        let proxy = PROXY_AUTHORIZATION;
-        let header = |(name, token): (&str, &String)| {
-            let mut value = HeaderValue::try_from(format!("Bearer {token}")).ok()?;
-            value.set_sensitive(true);
-            Some((HeaderName::try_from(name).ok()?, value))
-        };
-        let headers = own.chain(self.proxy_token.iter().map(|token| (proxy.as_str(), token))).map(header);
-        headers
-            .collect::<Option<_>>()
-            .ok_or_else(|| Error::engine("the login's token cannot stand in a header"))
-    }
-
-    /// A server may repeat the token that it refuses.
-    pub fn redact(&self, fault: Fault) -> Fault {
-        let tokens = self.token.iter().map(|token| &token.access).chain(&self.proxy_token);
-        let error =
-            tokens.fold(fault.error, |error, token| error.reworded(|text| text.replace(token, "***")));
-        Fault { error, ..fault }
-    }
-}
-
 pub(super) struct Login {
     /// Held during a login, so that many threads make one.
-    pass: Mutex<Option<Pass>>,
+    credentials: Mutex<Option<Credentials>>,
     folder: PathBuf,
     prompts: Observer,
 }
 
 impl Login {
     pub fn new(config: &Config, prompts: Observer) -> Self {
-        Self { pass: Mutex::default(), folder: config.home.join("logins"), prompts }
+        Self { credentials: Mutex::default(), folder: config.home.join("logins"), prompts }
     }
 
     /// A person is not asked to log in until the deployment demands it.
-    pub async fn pass(&self, transport: &Transport) -> Result<Pass> {
-        let mut held = self.pass.lock().await;
-        if let Some(pass) = &*held {
-            return Ok(pass.clone());
+    pub async fn credentials(&self, transport: &Transport) -> Result<Credentials> {
+        let mut held = self.credentials.lock().await;
+        if let Some(credentials) = &*held {
+            return Ok(credentials.clone());
         }
-        let pass = match &transport.settings.credentials {
-            _ if transport.settings.insecure => Pass::default(),
-            Credentials::Secret(_) | Credentials::Command(_) => {
-                self.log_in(transport, &Pass::default()).await?
+        let credentials = match &transport.settings.login_method {
+            _ if transport.settings.insecure => Credentials::default(),
+            LoginMethod::Secret(_) | LoginMethod::Command(_) => {
+                self.log_in(transport, &Credentials::default()).await?
             }
-            Credentials::Browser | Credentials::Device => {
+            LoginMethod::Browser | LoginMethod::Device => {
                 let token = self.file(transport)?.and_then(|file| read_json(&file).ok());
-                Pass { token, ..through_proxy(transport).await? }
+                Credentials { token, ..through_proxy(transport).await? }
             }
         };
-        Ok(held.insert(pass).clone())
+        Ok(held.insert(credentials).clone())
     }
 
-    pub async fn renew(&self, transport: &Transport, refused: &Pass) -> Result<Pass> {
-        let mut held = self.pass.lock().await;
+    pub async fn renew(&self, transport: &Transport, refused: &Credentials) -> Result<Credentials> {
+        let mut held = self.credentials.lock().await;
         match &*held {
-            Some(pass) if pass.renewals != refused.renewals => Ok(pass.clone()),
+            Some(credentials) if credentials.renewals != refused.renewals => Ok(credentials.clone()),
             _ => Ok(held.insert(self.log_in(transport, refused).await?).clone()),
         }
     }
 
-    async fn log_in(&self, transport: &Transport, earlier: &Pass) -> Result<Pass> {
+    async fn log_in(&self, transport: &Transport, earlier: &Credentials) -> Result<Credentials> {
         let anonymous = through_proxy(transport).await?;
         let client = PublicClient::discover(transport, &anonymous).await?;
-        let token = match &transport.settings.credentials {
-            Credentials::Command(command) => {
+        let token = match &transport.settings.login_method {
+            LoginMethod::Command(command) => {
                 Token { header: client.header(), access: token_from(command).await?, refresh: None }
             }
-            Credentials::Secret(secret) => {
+            LoginMethod::Secret(secret) => {
                 let secret = secret.read()?;
                 Provider::discover(transport, &anonymous, client).await?.with_secret(secret).await?
             }
-            Credentials::Browser | Credentials::Device => {
+            LoginMethod::Browser | LoginMethod::Device => {
                 self.as_person(&Provider::discover(transport, &anonymous, client).await?, earlier).await?
             }
         };
-        Ok(Pass { token: Some(token), renewals: earlier.renewals + 1, ..anonymous })
+        Ok(Credentials { token: Some(token), renewals: earlier.renewals + 1, ..anonymous })
     }
 
-    async fn as_person(&self, provider: &Provider<'_>, earlier: &Pass) -> Result<Token> {
+    async fn as_person(&self, provider: &Provider<'_>, earlier: &Credentials) -> Result<Token> {
         let refreshed = match earlier.token.as_ref().and_then(|token| token.refresh.clone()) {
             Some(refresh) => provider.refreshed(refresh).await.ok(),
             None => None,
         };
-        let token = match (refreshed, &provider.transport.settings.credentials) {
+        let token = match (refreshed, &provider.transport.settings.login_method) {
             (Some(token), _) => token,
-            (None, Credentials::Device) => provider.on_device(&self.prompts).await?,
+            (None, LoginMethod::Device) => provider.on_device(&self.prompts).await?,
             (None, _) => provider.in_browser(&self.prompts).await?,
         };
         if let Some(Err(error)) = self.file(provider.transport)?.map(|file| write_json(&file, &token)) {
@@ -145,10 +94,12 @@ impl Login {
     }
 }
 
-async fn through_proxy(transport: &Transport) -> Result<Pass> {
+async fn through_proxy(transport: &Transport) -> Result<Credentials> {
     Ok(match &transport.settings.proxy_command {
-        Some(command) => Pass { proxy_token: Some(token_from(command).await?), ..Pass::default() },
-        None => Pass::default(),
+        Some(command) => {
+            Credentials { proxy_token: Some(token_from(command).await?), ..Credentials::default() }
+        }
+        None => Credentials::default(),
     })
 }
 

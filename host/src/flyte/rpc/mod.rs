@@ -1,79 +1,28 @@
 //! Calls to a deployment, over the Connect protocol, with its login and bounded retries.
 
 mod browser;
+mod credentials;
+mod fault;
 mod frames;
 mod login;
 mod oauth;
+mod request;
 mod transport;
 
 use std::time::Duration;
 
+pub(super) use fault::{Code, Fault, retrying};
 use frames::{Frame, Frames};
 use login::Login;
+pub(super) use request::{Method, Request};
 use reqwest::{Response, Url};
 use serde_json::{Value as Json, json};
-pub(super) use transport::{Code, Fault, Transport, retrying};
+use transport::Transport;
 
 use super::message::{Message, malformed};
 use super::settings::Settings;
 use crate::error::Result;
 use crate::{Config, Observer};
-
-#[derive(Clone, Copy)]
-pub(super) struct Method {
-    service: &'static str,
-    name: &'static str,
-    is_stream: bool,
-}
-
-impl Method {
-    pub const DEPLOY_TASK: Self = Self::unary("task.TaskService", "DeployTask");
-    pub const GET_TASK: Self = Self::unary("task.TaskService", "GetTaskDetails");
-    pub const LIST_TASKS: Self = Self::unary("task.TaskService", "ListTasks");
-    pub const CREATE_RUN: Self = Self::unary("workflow.RunService", "CreateRun");
-    pub const ABORT_RUN: Self = Self::unary("workflow.RunService", "AbortRun");
-    pub const WATCH: Self = Self::stream("workflow.RunService", "WatchActionDetails");
-    pub const UPLOAD_LOCATION: Self = Self::unary("dataproxy.DataProxyService", "CreateUploadLocation");
-    pub const UPLOAD_INPUTS: Self = Self::unary("dataproxy.DataProxyService", "UploadInputs");
-    pub const ACTION_DATA: Self = Self::unary("dataproxy.DataProxyService", "GetActionData");
-    pub const TAIL_LOGS: Self = Self::stream("dataproxy.DataProxyService", "TailLogs");
-    const SELECT_CLUSTER: Self = Self::unary("cluster.ClusterService", "SelectCluster");
-    const OAUTH_METADATA: Self = Self::unary("auth.AuthMetadataService", "GetOAuth2Metadata");
-    const CLIENT_CONFIG: Self = Self::unary("auth.AuthMetadataService", "GetPublicClientConfig");
-
-    const fn unary(service: &'static str, name: &'static str) -> Self {
-        Self { service, name, is_stream: false }
-    }
-
-    const fn stream(service: &'static str, name: &'static str) -> Self {
-        Self { service, name, is_stream: true }
-    }
-
-    pub fn request(self, json: Json) -> Result<Request> {
-        Ok(Request {
-            method: self,
-            body: Message::new(&format!("{}Request", self.name), json)?,
-            server: None,
-        })
-    }
-
-    fn reply(self, bytes: &[u8]) -> Result<Message> {
-        Message::decode(&format!("{}Response", self.name), bytes)
-    }
-}
-
-pub(super) struct Request {
-    method: Method,
-    pub body: Message,
-    /// Where it goes, if that is not the configured endpoint.
-    server: Option<Url>,
-}
-
-impl Request {
-    pub fn to(self, server: &Url) -> Self {
-        Self { server: Some(server.clone()), ..self }
-    }
-}
 
 pub(super) struct Connection {
     pub transport: Transport,
@@ -99,13 +48,13 @@ impl Connection {
     }
 
     /// Opens a stream, once. A refusal may come as its first frame, so that is read too, unless the
-    /// stream stays silent for `patience`.
-    pub async fn subscribe(&self, request: &Request, patience: Duration) -> Result<Subscription, Fault> {
+    /// stream stays silent for `timeout`.
+    pub async fn subscribe(&self, request: &Request, timeout: Duration) -> Result<Subscription, Fault> {
         self.logged_in(|headers| async {
             let response = self.transport.send(request, headers).await?;
             let mut stream =
                 Subscription { method: request.method, response, frames: Frames::default(), first: None };
-            if let Ok(first) = tokio::time::timeout(patience, stream.next()).await {
+            if let Ok(first) = tokio::time::timeout(timeout, stream.next()).await {
                 stream.first = Some(first?);
             }
             Ok(stream)
@@ -131,17 +80,17 @@ impl Connection {
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        let pass = self.login.pass(&self.transport).await?;
-        let fault = match send(pass.headers()?).await {
+        let credentials = self.login.credentials(&self.transport).await?;
+        let fault = match send(credentials.headers()?).await {
             Err(fault) if fault.code == Code::Unauthenticated => fault,
-            Err(fault) if fault.code == Code::Denied && !pass.has_token() => fault,
-            result => return result.map_err(|fault| pass.redact(fault)),
+            Err(fault) if fault.code == Code::Denied && !credentials.has_token() => fault,
+            result => return result.map_err(|fault| credentials.redact(fault)),
         };
         if self.settings().insecure {
             return Err(fault.error.hint("no credentials are sent while `admin.insecure` is set").into());
         }
-        let pass = self.login.renew(&self.transport, &pass).await?;
-        send(pass.headers()?).await.map_err(|fault| pass.redact(fault))
+        let credentials = self.login.renew(&self.transport, &credentials).await?;
+        send(credentials.headers()?).await.map_err(|fault| credentials.redact(fault))
     }
 }
 
@@ -170,8 +119,9 @@ impl Subscription {
                 None => {
                     let chunk = self.response.chunk().await.map_err(crate::http::cause);
                     let chunk = chunk.and_then(|chunk| chunk.ok_or_else(|| "it was cut short".to_owned()));
-                    self.frames
-                        .push(&chunk.map_err(|why| Fault::passing(format!("Flyte's stream broke: {why}")))?);
+                    self.frames.push(
+                        &chunk.map_err(|why| Fault::transient(format!("Flyte's stream broke: {why}")))?,
+                    );
                 }
             }
         }

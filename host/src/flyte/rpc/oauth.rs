@@ -12,12 +12,14 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::browser::{self, Callback, is_loopback};
-use super::login::{LOGIN_TIME, Pass, Token};
-use super::{Code, Fault, Method, Transport, retrying};
+use super::credentials::{Credentials, LOGIN_TIME, Token, refused};
+use super::fault::{Code, Fault, retrying};
+use super::request::Method;
+use super::transport::Transport;
 use crate::Observer;
 use crate::error::{Error, Result};
 use crate::flyte::message::malformed;
-use crate::wording::{printable, quoted};
+use crate::wording::quoted;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -46,8 +48,8 @@ pub(super) struct Provider<'a> {
 type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 
 impl PublicClient {
-    pub async fn discover(transport: &Transport, pass: &Pass) -> Result<Self> {
-        match ask(transport, pass, Method::CLIENT_CONFIG).await {
+    pub async fn discover(transport: &Transport, credentials: &Credentials) -> Result<Self> {
+        match ask(transport, credentials, Method::CLIENT_CONFIG).await {
             // Behind a gateway that checks tokens, a deployment may say nothing of logins.
             Err(Fault { code: Code::Unimplemented | Code::Unauthenticated | Code::Denied, .. }) => {
                 Ok(Self::default())
@@ -61,15 +63,23 @@ impl PublicClient {
     }
 }
 
-async fn ask<T: DeserializeOwned>(transport: &Transport, pass: &Pass, method: Method) -> Result<T, Fault> {
-    let (request, headers) = (method.request(json!({}))?, pass.headers()?);
+async fn ask<T: DeserializeOwned>(
+    transport: &Transport,
+    credentials: &Credentials,
+    method: Method,
+) -> Result<T, Fault> {
+    let (request, headers) = (method.request(json!({}))?, credentials.headers()?);
     let reply = retrying(|| transport.call(&request, headers.clone())).await;
-    Ok(reply.map_err(|fault| pass.redact(fault))?.read()?)
+    Ok(reply.map_err(|fault| credentials.redact(fault))?.read()?)
 }
 
 impl<'a> Provider<'a> {
-    pub async fn discover(transport: &'a Transport, pass: &Pass, public: PublicClient) -> Result<Self> {
-        let endpoints = ask(transport, pass, Method::OAUTH_METADATA).await;
+    pub async fn discover(
+        transport: &'a Transport,
+        credentials: &Credentials,
+        public: PublicClient,
+    ) -> Result<Self> {
+        let endpoints = ask(transport, credentials, Method::OAUTH_METADATA).await;
         let endpoints = endpoints.map_err(|fault| fault.error.about("cannot find out how to log in"))?;
         Ok(Self { transport, public, endpoints })
     }
@@ -128,7 +138,7 @@ impl<'a> Provider<'a> {
         }
         let offer: StandardDeviceAuthorizationResponse =
             request.request_async(&send).await.map_err(refusal)?;
-        let (page, code) = (offer.verification_uri().url(), printable(offer.user_code().secret()));
+        let (page, code) = (offer.verification_uri().url(), offer.user_code().secret());
         prompts.notice(format!("log in to Flyte at {page} with the code {code}"));
         let polling = client.exchange_device_access_token(&offer);
         self.token(polling.request_async(&send, tokio::time::sleep, Some(LOGIN_TIME)).await)
@@ -201,8 +211,4 @@ fn refusal(error: RequestTokenError<Error, impl ErrorResponse + 'static>) -> Err
         RequestTokenError::Other(why) => refused(&why),
         RequestTokenError::Parse(..) => refused("its reply is not OAuth's"),
     }
-}
-
-pub(super) fn refused(why: &str) -> Error {
-    Error::engine(format!("the login server refused the login: {}", printable(why)))
 }

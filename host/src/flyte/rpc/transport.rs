@@ -5,118 +5,27 @@ use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Certificate, Client, Proxy, Response, StatusCode, Url};
-use serde_json::Value as Json;
 
-use super::Request;
-use super::frames::framed;
-use crate::error::{Error, ErrorKind, OnPath, Result};
-use crate::flyte::message::{Message, malformed, text};
+use super::fault::{Code, Fault};
+use super::frames::{REPLY_BYTES, framed, too_long};
+use super::request::Request;
+use crate::error::{Error, OnPath, Result};
+use crate::flyte::message::{Message, malformed};
 use crate::flyte::settings::Settings;
-use crate::runtime::backoff;
 use crate::{http, wording};
-
-pub(super) const REPLY_BYTES: usize = 64 << 20;
-const RETRIES: u32 = 3;
-const MOST_MESSAGE_CHARS: usize = 2000;
-
-/// The kinds of failure that callers tell apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::flyte) enum Code {
-    NotFound,
-    AlreadyExists,
-    Unauthenticated,
-    Denied,
-    Unimplemented,
-    /// Trying again may help.
-    Passing,
-    Other,
-}
-
-#[derive(Debug)]
-pub(in crate::flyte) struct Fault {
-    pub code: Code,
-    pub error: Error,
-}
-
-impl Fault {
-    pub fn passing(message: String) -> Self {
-        Self { code: Code::Passing, error: Error::engine(message) }
-    }
-
-    /// From Connect's `{"code": …, "message": …}`.
-    pub(super) fn reported(report: &Json) -> Option<Self> {
-        let name = report["code"].as_str()?;
-        let (code, kind, what) = match name {
-            "not_found" => (Code::NotFound, ErrorKind::Request, "Flyte refused the request"),
-            "invalid_argument" => (Code::Other, ErrorKind::Request, "Flyte refused the request"),
-            "already_exists" => (Code::AlreadyExists, ErrorKind::Engine, "Flyte refused the request"),
-            "unauthenticated" => (Code::Unauthenticated, ErrorKind::Engine, "Flyte refused the login"),
-            "permission_denied" => (Code::Denied, ErrorKind::Engine, "Flyte denied access"),
-            "unimplemented" => (Code::Unimplemented, ErrorKind::Engine, "Flyte lacks this call"),
-            "unavailable" | "internal" | "deadline_exceeded" | "canceled" => {
-                (Code::Passing, ErrorKind::Engine, "Flyte failed")
-            }
-            _ => (Code::Other, ErrorKind::Engine, "Flyte failed"),
-        };
-        let said: String =
-            format!("{} ({name})", text(&report["message"])).chars().take(MOST_MESSAGE_CHARS).collect();
-        Some(Self { code, error: Error::new(kind, format!("{what}: {}", wording::printable(said.trim()))) })
-    }
-
-    /// For a failure that says no more than its HTTP status, as a proxy's or an object store's does.
-    pub fn of_status(who: &str, status: StatusCode) -> Self {
-        let code = match status.as_u16() {
-            401 => Code::Unauthenticated,
-            403 => Code::Denied,
-            404 => Code::Unimplemented,
-            408 | 429 | 500 | 502..=504 => Code::Passing,
-            _ => Code::Other,
-        };
-        Self { code, error: Error::engine(format!("{who} answered with HTTP {status}")) }
-    }
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self { code: Code::Other, error }
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        fault.error
-    }
-}
-
-pub(in crate::flyte) async fn retrying<T, F>(work: impl Fn() -> F) -> Result<T, Fault>
-where
-    F: Future<Output = Result<T, Fault>>,
-{
-    for failures in 1..=RETRIES {
-        match work().await {
-            Err(Fault { code: Code::Passing, error }) => tracing::debug!("{}; trying again", error.message()),
-            result => return result,
-        }
-        backoff(failures).await;
-    }
-    work().await.map_err(|fault| match fault.code {
-        Code::Passing => fault.error.note(format!("it was tried {} times", RETRIES + 1)).into(),
-        _ => fault,
-    })
-}
 
 pub(in crate::flyte) struct Transport {
     pub settings: Settings,
     /// How long a server may stay silent.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// For plain HTTP and for TLS. They are apart because loading the system's roots takes longer
     /// than a whole call.
     clients: [OnceLock<Result<Client>>; 2],
 }
 
 impl Transport {
-    pub(super) fn new(settings: Settings, patience: Duration) -> Self {
-        Self { settings, patience, clients: Default::default() }
+    pub(super) fn new(settings: Settings, timeout: Duration) -> Self {
+        Self { settings, timeout, clients: Default::default() }
     }
 
     /// It adds no credentials and follows no redirect, so a token goes only where it is put.
@@ -209,15 +118,11 @@ impl Transport {
         who: &str,
         work: impl Future<Output = reqwest::Result<T>>,
     ) -> Result<T, Fault> {
-        let why = match tokio::time::timeout(self.patience, work).await {
+        let why = match tokio::time::timeout(self.timeout, work).await {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) => http::cause(error),
-            Err(_) => format!("no answer came in {}", wording::duration(self.patience)),
+            Err(_) => format!("no answer came in {}", wording::duration(self.timeout)),
         };
-        Err(Fault::passing(format!("cannot reach {who}: {why}")))
+        Err(Fault::transient(format!("cannot reach {who}: {why}")))
     }
-}
-
-pub(super) fn too_long() -> Error {
-    malformed(format_args!("it is longer than the limit of {}", wording::size(REPLY_BYTES as u64)))
 }

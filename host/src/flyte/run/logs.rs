@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::sync::watch::Receiver;
 
-use super::Run;
-use super::watch::{Progress, RECONNECTS};
+use super::remote_run::{RECONNECTS, Run};
+use super::watch::Progress;
 use crate::engine::Logs;
 use crate::error::Result;
 use crate::event::Stream;
@@ -82,7 +82,7 @@ impl Tail<'_> {
                         () = self.over() => {}
                     }
                 }
-                Err(Fault { code: Code::Passing, .. }) if failures < RECONNECTS => {
+                Err(Fault { code: Code::Transient, .. }) if failures < RECONNECTS => {
                     failures += 1;
                     backoff(failures).await;
                 }

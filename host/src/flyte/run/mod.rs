@@ -2,29 +2,27 @@
 
 mod literals;
 mod logs;
+mod remote_run;
 mod upload;
 mod watch;
 
-use std::time::Duration;
-
 use futures_util::future::{FusedFuture, FutureExt};
+use remote_run::{GRACE, Run};
 use reqwest::Url;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use tokio::sync::OnceCell;
 use upload::Uploader;
 
 use super::message::{Message, malformed};
-use super::rpc::{Code, Connection, Fault, Method, Request};
+use super::rpc::{Method, Request};
 use super::spec::{Purpose, content_digest};
 use super::{Client, Spec};
 use crate::engine::{Attempt, Engine, Exit, ImageInfo, Setup, Slot, Worker};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{backoff, block_on};
+use crate::runtime::block_on;
 
 /// The work is the cluster's, so this is only how many runs are watched at once.
 const RUNS_AT_ONCE: usize = 16;
-/// After an interrupt, how long a run that is being created, and then its abort, may take.
-const GRACE: Duration = Duration::from_secs(8);
 
 pub(crate) fn start<'a>(setup: Setup<'a>, options: &super::Options) -> Result<Box<dyn Engine + 'a>> {
     if setup.out.is_some() {
@@ -168,81 +166,5 @@ impl FlyteEngine<'_> {
             return Message::new("NamedLiterals", json!({}));
         }
         run.outputs().await.map_err(|fault| run.blame(fault.error.about("cannot get the results")))
-    }
-}
-
-/// One run on Flyte. Its name is chosen here, so that a request that is repeated starts no other.
-struct Run<'a> {
-    client: &'a Client,
-    connection: &'a Connection,
-    name: String,
-}
-
-impl<'a> Run<'a> {
-    fn new(client: &'a Client) -> Self {
-        let mut random = [0; 12];
-        if getrandom::fill(&mut random).is_err() {
-            fastrand::fill(&mut random);
-        }
-        Self { client, connection: client.connection(), name: format!("s{}", hex::encode(random)) }
-    }
-
-    fn id(&self) -> Json {
-        self.client.scope().id(&self.name, None)
-    }
-
-    /// The part of a request that names the run's root action.
-    fn action(&self) -> Json {
-        json!({"actionId": {"run": self.id(), "name": "a0"}})
-    }
-
-    async fn create(&self, request: &Request) -> Result<()> {
-        match self.connection.call(request).await {
-            Ok(_) => Ok(()),
-            // An earlier try arrived, and only its reply was lost.
-            Err(fault) if fault.code == Code::AlreadyExists => Ok(()),
-            Err(fault) if fault.error.kind() == ErrorKind::Request => Err(fault.error),
-            Err(fault) => Err(fault.error.note(format!("if the run was created, its name is {}", self.name))),
-        }
-    }
-
-    /// A deployment may say that a run has succeeded before it knows where its outputs are.
-    async fn outputs(&self) -> Result<Message, Fault> {
-        let server = self.connection.data_server(self.action(), "GET_ACTION_DATA").await?;
-        let request = Method::ACTION_DATA.request(self.action())?.to(&server);
-        let mut failures = 0;
-        loop {
-            match self.connection.call(&request).await {
-                Err(fault) if fault.code == Code::NotFound && failures < watch::RECONNECTS => failures += 1,
-                reply => return Ok(reply?.get("outputs")),
-            }
-            backoff(failures).await;
-        }
-    }
-
-    /// Gives the error for the interrupt.
-    async fn abort(&self, setup: Setup<'_>) -> Error {
-        let aborting = async {
-            let request =
-                Method::ABORT_RUN.request(json!({"runId": self.id(), "reason": "stevo was interrupted"}))?;
-            self.connection.call(&request).await
-        };
-        let why = match tokio::time::timeout(GRACE, aborting).await {
-            Ok(Err(fault)) if fault.code != Code::NotFound => fault.error.message().to_owned(),
-            Ok(_) => return Error::cancelled().note(format!("the run {} on Flyte was aborted", self.name)),
-            Err(_) => "no answer came".to_owned(),
-        };
-        // A `map` shows the error of only one row.
-        let line = format!("the run {} could not be aborted, and may go on: {why}", self.name);
-        if setup.many_calls {
-            setup.observer.notice(&line);
-        }
-        Error::cancelled().note(line)
-    }
-
-    /// Once a run has started, no failure is a wrong request.
-    fn blame(&self, error: Error) -> Error {
-        let error = error.recast(ErrorKind::Request, ErrorKind::Engine);
-        error.note(format!("on Flyte it is the run {} in {}", self.name, self.client.scope()))
     }
 }

@@ -188,12 +188,12 @@ impl Uploader {
             Tree::Folder(_) => unreachable!("only files are listed"),
         };
         let stalled =
-            async { while tokio::time::timeout(transport.patience, progress.notified()).await.is_ok() {} };
+            async { while tokio::time::timeout(transport.timeout, progress.notified()).await.is_ok() {} };
         let sent = tokio::select! {
             sent = transport.client_for(&url)?.put(url).headers(headers).body(body).send() => sent.map_err(http::cause),
-            () = stalled => Err(format!("it took nothing for {}", wording::duration(transport.patience))),
+            () = stalled => Err(format!("it took nothing for {}", wording::duration(transport.timeout))),
         };
-        let response = sent.map_err(|why| Fault::passing(format!("cannot reach {STORE}: {why}")))?;
+        let response = sent.map_err(|why| Fault::transient(format!("cannot reach {STORE}: {why}")))?;
         if response.status().is_success() {
             return Ok(());
         }
@@ -241,7 +241,7 @@ fn folder_of(uri: &str, root: &str, name: &str) -> Result<String> {
     let parts = uri.split_once(&format!("/{root}/"));
     let (start, _) =
         parts.filter(|(_, rest)| rest.split('/').count() == name.split('/').count()).ok_or_else(|| {
-            Error::engine(format!("Flyte stored `{name}` outside its folder, at {}", wording::printable(uri)))
+            Error::engine(format!("Flyte stored `{name}` outside its folder, at {uri}"))
                 .hint("put the folder in the object store yourself, and give its URI")
         })?;
     Ok(format!("{start}/{root}"))

@@ -5,15 +5,12 @@ use std::time::Duration;
 use serde_json::Value as Json;
 use tokio::sync::watch::Sender;
 
-use super::Run;
+use super::remote_run::{RECONNECTS, Run};
 use crate::error::{Error, Result};
 use crate::flyte::message::text;
 use crate::flyte::rpc::{Code, Fault, Method, Subscription};
 use crate::runtime::backoff;
-use crate::wording::printable;
 
-/// Subscriptions in a row that bring nothing, after which the deployment counts as broken.
-pub(super) const RECONNECTS: u32 = 5;
 const CAUSE_LAG: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default)]
@@ -29,14 +26,14 @@ pub(super) async fn until_ended(
     progress: Sender<Progress>,
     report: &dyn Fn(String),
 ) -> Result<Option<Error>> {
-    let (request, patience) = (Method::WATCH.request(run.action())?, run.connection.transport.patience);
+    let (request, timeout) = (Method::WATCH.request(run.action())?, run.connection.transport.timeout);
     let (mut failures, mut shown) = (0, String::new());
     loop {
         let following = async {
-            let mut stream = run.connection.subscribe(&request, patience).await?;
+            let mut stream = run.connection.subscribe(&request, timeout).await?;
             // Each subscription starts with the present state, so a new one tells a long phase from
             // a dead connection.
-            while let Some(reply) = tokio::time::timeout(patience, stream.next()).await.unwrap_or(Ok(None))? {
+            while let Some(reply) = tokio::time::timeout(timeout, stream.next()).await.unwrap_or(Ok(None))? {
                 let details = &reply.json()?["details"];
                 let phase = text(&details["status"]["phase"]).trim_start_matches("ACTION_PHASE_");
                 let attempt = details["status"]["attempts"].as_u64().unwrap_or(1) as u32;
@@ -60,12 +57,12 @@ pub(super) async fn until_ended(
                     report(line);
                 }
             }
-            Err(Fault::passing("Flyte stopped reporting on the run".to_owned()))
+            Err(Fault::transient("Flyte stopped reporting on the run".to_owned()))
         };
         match following.await {
             Ok(failure) => return Ok(failure),
             // A run that was just created may not be known everywhere yet.
-            Err(Fault { code: Code::Passing | Code::NotFound, error }) if failures < RECONNECTS => {
+            Err(Fault { code: Code::Transient | Code::NotFound, error }) if failures < RECONNECTS => {
                 tracing::debug!("{}; watching again", error.message());
             }
             Err(fault) => return Err(fault.error),
@@ -98,5 +95,5 @@ fn ending(phase: &str, details: &Json) -> Option<Result<()>> {
     };
     let why = why.as_str().map(|why| format!(": {}", why.trim())).unwrap_or_default();
     let code = details["errorInfo"]["code"].as_str().map(|code| format!(" ({code})")).unwrap_or_default();
-    Some(Err(Error::task(printable(&format!("{what}{code}{why}")))))
+    Some(Err(Error::task(format!("{what}{code}{why}"))))
 }

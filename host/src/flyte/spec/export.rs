@@ -10,12 +10,27 @@ use sha2::{Digest, Sha256};
 use stevo_flyte_literals::{Literal, LiteralType, Offsets};
 use stevo_plugin::value::{Type, Value};
 
-use super::{Amounts, LABEL_CHARS, NAME_CHARS, Purpose, RAW_CONTAINER, accelerator, pod};
+use super::amounts::Amounts;
+use super::{accelerator, pod};
 use crate::error::{Error, Result};
 use crate::flyte::message::{Message, list_of};
-use crate::flyte::render::for_cluster;
+use crate::flyte::render::{command_and_args, for_cluster};
 use crate::task::{CacheBehavior, Input, Secret, Task};
 use crate::value::is_uri;
+
+/// Flyte's name for the type of task that stevo's are.
+pub const RAW_CONTAINER: &str = "raw-container";
+pub(super) const SECRETS_FOLDER: &str = "/etc/flyte/secrets";
+const NAME_CHARS: usize = 255;
+pub(super) const LABEL_CHARS: usize = 63;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::flyte) enum Purpose {
+    /// Others will call it, so its defaults go with it.
+    Registry,
+    /// It is sent along with a value for every input.
+    Run,
+}
 
 /// A deployment cuts descriptions to these, and what it holds would then differ from what was sent.
 const SHORT_DESCRIPTION_BYTES: usize = 255;
@@ -75,7 +90,7 @@ pub(super) fn settings(task: &Task) -> Result<Message> {
 }
 
 /// Refuses a name or a pod that no spec can hold.
-pub(in crate::flyte) fn check_shape(task: &Task) -> Result<()> {
+pub(super) fn check_shape(task: &Task) -> Result<()> {
     if task.name.chars().count() > NAME_CHARS || task.name.contains('@') {
         let message = format!("a Flyte task's name has at most {NAME_CHARS} characters, and no `@`");
         return Err(Error::request(message).at(task.locate(&["name"])));
@@ -83,7 +98,7 @@ pub(in crate::flyte) fn check_shape(task: &Task) -> Result<()> {
     task.pod_template.iter().try_for_each(|template| pod::with_task(template, task).map(drop))
 }
 
-pub(in crate::flyte) fn has_local_default(input: &Input) -> bool {
+pub(super) fn has_local_default(input: &Input) -> bool {
     fn is_local(value: &Value, ty: &Type) -> bool {
         match (ty.required(), value) {
             (_, Value::Null) => false,
@@ -121,16 +136,6 @@ fn variables(sorted: BTreeMap<&String, (&Type, &Option<String>)>) -> Result<Mess
     let mut variables = Message::new("Variables", json!({}))?;
     variables.set("variables", list_of(entries.collect::<Result<Vec<_>>>()?));
     Ok(variables)
-}
-
-/// Kubernetes' `command` and `args`.
-pub(super) fn command_and_args(task: &Task) -> (Vec<String>, Vec<String>) {
-    let arguments = for_cluster(task, task.template());
-    match &task.entrypoint {
-        // An empty `command` would keep the image's ENTRYPOINT.
-        Some(entrypoint) if entrypoint.is_empty() => (arguments, Vec::new()),
-        entrypoint => (entrypoint.clone().unwrap_or_default(), arguments),
-    }
 }
 
 fn container(task: &Task) -> Json {

@@ -8,13 +8,14 @@ use serde_json::{Value as Json, json};
 use stevo_flyte_literals::{Literal, LiteralType, TypeKind};
 use stevo_plugin::value::{Map, Type, Value};
 
-use super::export::has_local_default;
-use super::{Amounts, Registration, SECRETS_FOLDER, accelerator, pod};
+use super::amounts::Amounts;
+use super::export::{SECRETS_FOLDER, has_local_default};
+use super::registration::Registration;
+use super::{accelerator, pod};
 use crate::error::Result;
 use crate::flyte::Client;
 use crate::flyte::message::{Message, items, text, without_nulls};
 use crate::task::{Image, Input, Output, Task};
-use crate::wording::printable;
 
 pub(in crate::flyte) fn import(client: &Client, name: &str, version: String, spec: Message) -> Result<Task> {
     let json = spec.json()?;
@@ -27,7 +28,7 @@ pub(in crate::flyte) fn import(client: &Client, name: &str, version: String, spe
     let mut unread = Vec::new();
     let mut task = read_leniently(without_nulls(keys), &client.task_folder()?, &mut unread)?;
     if let Some(name) = template["metadata"]["podTemplateName"].as_str() {
-        unread.push(format!("it uses the cluster's pod template `{}`", printable(name)));
+        unread.push(format!("it uses the cluster's pod template `{name}`"));
     }
     task.name = name.to_owned();
     task.short_name = json["shortName"].as_str().map(str::to_owned);
@@ -138,7 +139,7 @@ fn read_leniently(mut keys: Json, folder: &Path, unread: &mut Vec<String>) -> Re
             change(&mut tried);
             match Task::from_keys(&tried, folder) {
                 Ok(_) => kept = tried,
-                Err(error) => unread.push(printable(error.message())),
+                Err(error) => unread.push(error.message().to_owned()),
             }
         };
         for (key, value) in keys.as_object().into_iter().flatten() {

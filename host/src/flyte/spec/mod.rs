@@ -1,32 +1,32 @@
 //! A task as Flyte's `TaskSpec`, and back.
 
 mod accelerator;
+mod amounts;
+mod check;
 mod export;
 mod import;
 mod patch;
 mod pod;
 mod registration;
 
-pub(super) use export::{check_shape, has_local_default};
+pub use amounts::Amounts;
+pub(crate) use check::check;
+use check::{Findings, as_one};
+use export::LABEL_CHARS;
+pub(super) use export::Purpose;
+pub use export::RAW_CONTAINER;
 pub(super) use import::{defaults, import, variables};
-use indexmap::IndexMap;
 use prost_reflect::Value as Field;
 pub use registration::Registration;
 use serde_json::{Value as Json, json};
 
-use super::check::{Findings, as_one};
 use super::message::Message;
 use super::settings::Scope;
 use crate::Task;
 use crate::error::{Error, Result};
 use crate::files::Digests;
-use crate::task::{Allowance, CacheBehavior, Resources};
+use crate::task::CacheBehavior;
 
-/// Flyte's name for the type of task that stevo's are.
-pub const RAW_CONTAINER: &str = "raw-container";
-pub(super) const SECRETS_FOLDER: &str = "/etc/flyte/secrets";
-const NAME_CHARS: usize = 255;
-const LABEL_CHARS: usize = 63;
 const VERSION_HASH_CHARS: usize = 32;
 
 /// A task as Flyte's `TaskSpec`, from [`Client::export`](super::Client::export).
@@ -34,69 +34,6 @@ const VERSION_HASH_CHARS: usize = 32;
 pub struct Spec {
     pub(super) message: Message,
     warnings: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
-    /// Others will call it, so its defaults go with it.
-    Registry,
-    /// It is sent along with a value for every input.
-    Run,
-}
-
-/// What a task asks a cluster for, by Kubernetes' names for resources.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Amounts {
-    /// What is set aside for it.
-    pub requests: IndexMap<String, String>,
-    /// The most that it may use.
-    pub limits: IndexMap<String, String>,
-}
-
-impl Amounts {
-    /// Those that a cluster would get for `task`.
-    pub fn of(task: &Task) -> Self {
-        let now = Self::stated(&task.resources);
-        let Some(registration) = task.registration() else { return now };
-        let (before, mut amounts) =
-            (Self::stated(&registration.original.resources), registration.amounts.clone());
-        for name in now.changed_from(&before) {
-            for (all, new) in [(&mut amounts.requests, &now.requests), (&mut amounts.limits, &now.limits)] {
-                match new.get(&name) {
-                    Some(amount) => all.insert(name.clone(), amount.clone()),
-                    None => all.shift_remove(&name),
-                };
-            }
-        }
-        amounts
-    }
-
-    fn stated(resources: &Resources) -> Self {
-        let pair = |allowance: &Option<Allowance>| {
-            allowance.as_ref().map(|it| (it.request.to_string(), it.limit.as_ref().map(ToString::to_string)))
-        };
-        let mut amounts = Self::default();
-        for (name, pair) in [
-            ("cpu", pair(&resources.cpu)),
-            ("memory", pair(&resources.memory)),
-            ("gpu", resources.gpu.as_ref().map(|gpu| (gpu.count.to_string(), None))),
-            ("ephemeral-storage", pair(&resources.disk)),
-        ] {
-            let Some((request, limit)) = pair else { continue };
-            amounts.requests.insert(name.to_owned(), request);
-            amounts.limits.extend(limit.map(|limit| (name.to_owned(), limit)));
-        }
-        amounts
-    }
-
-    fn changed_from(&self, before: &Self) -> Vec<String> {
-        let differs = |name: &&String| {
-            (self.requests.get(*name), self.limits.get(*name))
-                != (before.requests.get(*name), before.limits.get(*name))
-        };
-        self.requests.keys().chain(before.requests.keys()).filter(differs).cloned().collect()
-    }
 }
 
 impl Spec {

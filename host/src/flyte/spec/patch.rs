@@ -5,7 +5,8 @@
 
 use prost_reflect::{DynamicMessage, ReflectMessage, Value};
 
-use super::{Registration, export};
+use super::export;
+use super::registration::Registration;
 use crate::Task;
 use crate::error::{Error, Result};
 use crate::flyte::message::Message;

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Amounts;
-use super::export::command_and_args;
+use super::amounts::Amounts;
 use crate::error::{Error, Result};
 use crate::flyte::message::{items, text};
+use crate::flyte::render::command_and_args;
 use crate::task::{PodTemplate, Task};
 
 /// The resources that a task file has keys for.

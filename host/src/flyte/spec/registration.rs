@@ -4,14 +4,13 @@ use serde_json::json;
 use stevo_plugin::value::Type;
 use stevo_syntax::placeholder::{Meaning, placeholders};
 
-use super::export::automatic_cache_version;
-use super::{Amounts, RAW_CONTAINER};
+use super::amounts::Amounts;
+use super::check::as_one;
+use super::export::{RAW_CONTAINER, automatic_cache_version};
 use crate::error::{Error, Result};
 use crate::flyte::Client;
-use crate::flyte::check::as_one;
 use crate::flyte::message::Message;
 use crate::task::{CacheBehavior, Task};
-use crate::wording::printable;
 
 /// Where a task was fetched from, and what Flyte knows of it beyond a task file's keys.
 #[derive(Debug)]
@@ -33,7 +32,7 @@ impl Registration {
 
     /// Such as `raw-container` or `python`.
     pub fn task_type(&self) -> String {
-        printable(&self.spec.text("task_template.type"))
+        self.spec.text("task_template.type")
     }
 
     /// The settings that a task file cannot hold. They still apply on Flyte.

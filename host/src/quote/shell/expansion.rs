@@ -1,6 +1,6 @@
 //! What follows a `$` or a backquote.
 
-use super::{MOST_NESTING, Scanner, Unit, Word, scan};
+use super::{MAX_NESTING, Scanner, Unit, Word, scan};
 use crate::quote::values::inert_string;
 
 impl Scanner<'_> {
@@ -8,7 +8,7 @@ impl Scanner<'_> {
     pub(super) fn expansion(&mut self, read: impl FnOnce(&mut Self)) -> Unit {
         let start = self.at;
         self.nesting += 1;
-        if self.nesting > MOST_NESTING {
+        if self.nesting > MAX_NESTING {
             self.at = self.units.len();
             self.values.require_plain(&self.units[start..], "a deeply nested script");
         } else {

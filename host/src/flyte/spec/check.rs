@@ -4,10 +4,10 @@ use indexmap::IndexSet;
 use stevo_plugin::value::Type;
 use stevo_syntax::placeholder::{Meaning, Placeholder, placeholders};
 
-use super::render::{has_text, no_text, output_path};
-use super::spec::{self, SECRETS_FOLDER};
+use super::export::{SECRETS_FOLDER, check_shape, has_local_default};
 use crate::Task;
 use crate::error::{Error, Result};
+use crate::flyte::render::{has_text, no_text, output_path};
 use crate::task::{CacheBehavior, Image, Output};
 
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl Survey<'_> {
             let hint = format!("a cluster mounts secrets under {SECRETS_FOLDER}");
             self.refuse(&["secrets"], format_args!("a secret's `mount` at {mount}"), &hint);
         }
-        if let Err(error) = spec::check_shape(task) {
+        if let Err(error) = check_shape(task) {
             self.found.inexpressible.push(error);
         }
         if task.reusable.is_some() {
@@ -116,7 +116,7 @@ impl Survey<'_> {
             if let Type::Custom(ty) = input.ty.innermost() {
                 let what = format!("the plugin's type `{ty}` of input `{name}`");
                 self.refuse(&["inputs", name], what, "declare a File, and convert it in the task");
-            } else if spec::has_local_default(input) {
+            } else if has_local_default(input) {
                 self.differs(format_args!("input `{name}` cannot be deployed with a default that is no URI"));
             }
             if !input.choices.is_empty() {
