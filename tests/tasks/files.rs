@@ -102,7 +102,7 @@ fn a_fault_in_yaml_or_json_is_shown_with_its_line() {
     let project = Project::new();
     for (name, text, word) in [
         ("t.yaml", "name: é日本\nimgae: a\n", "did you mean `image`?"),
-        ("t.yaml", "image: a\nimage: b\n", "repeats the key `image`"),
+        ("t.yaml", "image: a\nimage: b\n", "the key \"image\" is repeated"),
         ("t.yaml", "image: a\ncommand: [echo, {{.inputs.x}}]\n", "in quotes"),
         ("t.yaml", "image: a\ncommand: [echo, null]\n", "in quotes"),
         ("t.yaml", "command:\n- ! grep -q x f\nimage: a\n", "in quotes"),
