@@ -15,11 +15,12 @@ struct Server {
     endpoint: String,
     /// Pods have no way out of their network, so they get a server inside it.
     cluster: Option<&'static Cluster>,
+    region: &'static str,
     _script: Child,
 }
 
 impl Server {
-    fn start(cluster: Option<&'static Cluster>) -> Need<Self> {
+    fn start(cluster: Option<&'static Cluster>, region: &'static str) -> Need<Self> {
         let minio = tool("minio", "minio")?;
         program("curl")?;
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
@@ -29,11 +30,15 @@ impl Server {
             read -r _; kill -KILL $!; wait; rm -rf "$data""#;
         let mut command = Command::new("sh");
         command.args(["-c", script]).arg(minio).arg(&address);
-        command.envs([("MINIO_ROOT_USER", KEY), ("MINIO_ROOT_PASSWORD", SECRET)]);
+        command.envs([
+            ("MINIO_ROOT_USER", KEY),
+            ("MINIO_ROOT_PASSWORD", SECRET),
+            ("MINIO_SITE_REGION", region),
+        ]);
         command.envs(["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"].map(|name| (name, "off")));
         let mut command = cluster.map(|cluster| cluster.enter(&command)).unwrap_or(command);
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { endpoint: format!("http://{address}"), cluster, _script: command.spawn().unwrap() })
+        Ok(Self { endpoint: format!("http://{address}"), cluster, region, _script: command.spawn().unwrap() })
     }
 }
 
@@ -44,8 +49,10 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn new(is_in_cluster: bool) -> Need<Self> {
-        static OUTSIDE: LazyLock<Need<Server>> = LazyLock::new(|| Server::start(None));
-        static INSIDE: LazyLock<Need<Server>> = LazyLock::new(|| Server::start(Some(Cluster::get()?)));
+        // Neither is in the default region, and stevo is never told which they are in.
+        static OUTSIDE: LazyLock<Need<Server>> = LazyLock::new(|| Server::start(None, "eu-west-1"));
+        static INSIDE: LazyLock<Need<Server>> =
+            LazyLock::new(|| Server::start(Some(Cluster::get()?), "ap-south-1"));
         static MADE: AtomicU32 = AtomicU32::new(0);
         let server = if is_in_cluster { &INSIDE } else { &OUTSIDE }.as_ref().map_err(Clone::clone)?;
         let bucket = Self { server, name: format!("bucket-{}", MADE.fetch_add(1, Ordering::Relaxed)) };
@@ -70,7 +77,14 @@ impl Bucket {
     /// Through curl, so that stevo's own client is not the judge of what it wrote.
     fn request(&self, method: &str, rest: &str) -> Command {
         let mut curl = Command::new("curl");
-        curl.args(["-sS", "--fail-with-body", "-X", method, "--aws-sigv4", "aws:amz:us-east-1:s3"]);
+        curl.args([
+            "-sS",
+            "--fail-with-body",
+            "-X",
+            method,
+            "--aws-sigv4",
+            &format!("aws:amz:{}:s3", self.server.region),
+        ]);
         curl.args(["-u", &format!("{KEY}:{SECRET}"), "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
         without_proxy(&mut curl).arg(format!("{}/{}{rest}", self.server.endpoint, self.name));
         self.server.cluster.map(|cluster| cluster.enter(&curl)).unwrap_or(curl)
@@ -111,6 +125,7 @@ impl Bucket {
     }
 }
 
+/// Takes away the settings for AWS, credentials included, without which stevo asks no server.
 pub fn without_aws(command: &mut Command) -> &mut Command {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")) {
         command.env_remove(name);

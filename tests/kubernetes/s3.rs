@@ -226,6 +226,16 @@ fn a_public_bucket_is_read_with_no_signature() {
 }
 
 #[test]
+fn a_buckets_region_is_found_unless_it_is_given_with_the_server() {
+    let site = need!(Site::wasi().and_then(Site::with_bucket));
+    copier(&site, COPY);
+    let input = format!("f={}", site.bucket().put("f", "1").uri("f"));
+    site.call(&[&input, "--out", &site.bucket().uri("out")]).ok();
+    assert_eq!(site.bucket().get("out/f"), "1");
+    Ran::of(site.command("run", &[&input]).env("AWS_REGION", "us-east-1")).fails(2, &["AWS_REGION"]);
+}
+
+#[test]
 fn a_dry_run_does_not_look_at_a_bucket() {
     let project = Project::new();
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -8,9 +8,9 @@ use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Setting}
 use object_store::signer::{Method, SignedUrlOptions, Signer};
 use object_store::{ClientConfigKey, RetryConfig};
 
-use super::Location;
+use super::{Location, region};
 use crate::error::{Error, Result};
-use crate::runtime::lock;
+use crate::runtime::{block_on, lock};
 
 /// Where pods reach the store, if not where this machine does.
 const POD_ENDPOINT_VARIABLE: &str = "STEVO_STAGING_S3_ENDPOINT";
@@ -50,13 +50,21 @@ impl Bucket {
             .get_config_value(&Setting::SkipSignature)
             .is_some_and(|flag| matches!(flag.to_lowercase().as_str(), "1" | "true" | "on" | "yes" | "y"));
         if is_anonymous {
-            // Nothing is signed with them. They keep `signed_url` from looking for real ones.
-            builder = builder.with_access_key_id("none").with_secret_access_key("none");
+            builder = with_dummy_keys(builder);
         } else if !names_credentials(&builder) {
             return Err(Error::request("no credentials for S3 are set").hint(
                 "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; or AWS_SKIP_SIGNATURE=true for a public \
                  bucket; or AWS_METADATA_ENDPOINT to use this machine's role",
             ));
+        }
+
+        // Amazon's buckets each have their own region. Another server has one, which the caller may name.
+        let knows_region =
+            endpoint(&builder).is_some() && builder.get_config_value(&Setting::Region).is_some();
+        // S3 Express would open a session, with the dummy keys, before it signed a URL.
+        let unsigned = with_dummy_keys(builder.clone()).with_s3_express(false);
+        if !knows_region && let Some(region) = block_on(region::of_bucket(&build(unsigned)?)) {
+            builder = builder.with_region(region);
         }
 
         let for_pods = std::env::var(POD_ENDPOINT_VARIABLE).ok().filter(|endpoint| !endpoint.is_empty());
@@ -83,10 +91,17 @@ fn names_credentials(builder: &AmazonS3Builder) -> bool {
     sources.iter().any(|source| source.iter().all(|setting| builder.get_config_value(setting).is_some()))
 }
 
+/// No signature of theirs is ever sent. They keep `signed_url` from looking for real ones.
+fn with_dummy_keys(builder: AmazonS3Builder) -> AmazonS3Builder {
+    builder.with_access_key_id("none").with_secret_access_key("none")
+}
+
+fn endpoint(builder: &AmazonS3Builder) -> Option<String> {
+    [Setting::S3Endpoint, Setting::Endpoint].iter().find_map(|key| builder.get_config_value(key))
+}
+
 fn build(mut builder: AmazonS3Builder) -> Result<AmazonS3> {
-    let endpoint =
-        [Setting::S3Endpoint, Setting::Endpoint].iter().find_map(|key| builder.get_config_value(key));
-    if let Some(endpoint) = endpoint {
+    if let Some(endpoint) = endpoint(&builder) {
         let url = reqwest::Url::parse(&endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url =
             url.ok_or_else(|| Error::request(format!("the S3 endpoint `{endpoint}` is not an http(s) URL")))?;

@@ -3,6 +3,7 @@
 mod bucket;
 mod download;
 mod listing;
+mod region;
 mod upload;
 
 use std::fmt;
