@@ -1,6 +1,6 @@
 //! The options that change a task for one command.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use stevo::{EngineKind, Error, Overrides, Result, Runner, Task};
 
@@ -23,6 +23,27 @@ impl From<Engine> for EngineKind {
             Engine::Wasi => Self::Wasi,
             Engine::Kubernetes => Self::Kubernetes,
             Engine::Flyte => Self::Flyte,
+        }
+    }
+}
+
+// What a task file cannot grant itself. A doc comment here would replace the help of each command.
+#[derive(clap::Args)]
+pub struct ReachArgs {
+    /// The network to join; only this gives a task `host` or `container:NAME`
+    #[arg(long, value_name = "NAME")]
+    network: Option<String>,
+    /// Let the task file name paths in this folder, such as a Dockerfile
+    #[arg(long, value_name = "DIR")]
+    allow_read: Vec<PathBuf>,
+}
+
+impl ReachArgs {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            network: self.network.clone(),
+            allow_read: self.allow_read.clone(),
+            ..Overrides::default()
         }
     }
 }
@@ -53,6 +74,8 @@ pub struct OverrideArgs {
     env: Vec<String>,
     #[command(flatten)]
     pub secrets: SecretArgs,
+    #[command(flatten)]
+    reach: ReachArgs,
     /// The name that lists show
     #[arg(long, value_name = "NAME")]
     short_name: Option<String>,
@@ -113,6 +136,7 @@ impl OverrideArgs {
             secrets: self.secrets.sources()?.into_iter().map(|(name, _)| name.to_owned()).collect(),
             short_name: self.short_name.clone(),
             no_cache: self.no_cache,
+            ..self.reach.overrides()
         };
         super::flyte::load_task(name, context)?.overridden(&overrides)
     }

@@ -3,6 +3,7 @@
 use stevo::{Result, RunOptions, Runner, Store};
 
 use super::Context;
+use super::overrides::ReachArgs;
 use super::progress::Display;
 use super::secrets::SecretArgs;
 
@@ -19,6 +20,8 @@ pub struct Args {
     row: Option<u64>,
     #[command(flatten)]
     secrets: SecretArgs,
+    #[command(flatten)]
+    reach: ReachArgs,
     /// Run this in place of a shell
     #[arg(last = true)]
     command: Vec<String>,
@@ -28,7 +31,7 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
         let store = Store::new(&context.config);
         let record = store.record(&store.find(&self.run)?)?;
-        let task = record.pinned_task()?;
+        let task = record.pinned_task()?.overridden(&self.reach.overrides())?;
         let runner = Runner::new(task, &context.config)?;
         let mut inputs = runner.inputs();
         for (name, value) in store.inputs_of(&record, self.row)? {

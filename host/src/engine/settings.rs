@@ -44,6 +44,9 @@ pub(crate) fn unenforced(engine: EngineKind, task: &Task) -> Result<Vec<String>>
         }
         Image::Reference(_) => {}
     }
+    if engine != EngineKind::Wasi {
+        task.check_reach()?;
+    }
     if let Some(key) = task.pod_template.as_ref().and_then(changes_the_pod) {
         return refuse(
             &["pod_template", "pod_spec", key],

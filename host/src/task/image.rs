@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::ImageName;
 use super::read::word;
 use crate::document::{Mismatch, Node};
 
@@ -41,11 +42,10 @@ impl Image {
 
     fn reference(node: &Node) -> Result<Self, Mismatch> {
         let text = word(node)?;
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-:/@[]".contains(c);
         if text.to_lowercase().ends_with(".wasm") {
             let hint = format!("for a WASI command, write {{ wasm = {text:?} }}");
             Err(node.is_not("an image's name").hint(hint))
-        } else if !text.chars().all(is_allowed) || text.starts_with(['.', '/', '-']) || text.contains("..") {
+        } else if ImageName::parse(&text).is_none() {
             Err(node
                 .is_not("an image's name")
                 .hint("a name looks like `alpine:3` or `registry.example/team/tool:1.2`"))

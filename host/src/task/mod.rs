@@ -3,9 +3,11 @@
 mod cache;
 mod engine;
 mod image;
+mod image_name;
 mod interface;
 mod overrides;
 mod pod_spec;
+mod reach;
 mod read;
 mod resources;
 mod secret;
@@ -18,9 +20,11 @@ use std::sync::Arc;
 pub use cache::{CacheBehavior, CachePolicy};
 pub use engine::EngineKind;
 pub use image::Image;
+pub(crate) use image_name::ImageName;
 use indexmap::IndexMap;
 pub use interface::{Input, Output};
 pub use overrides::Overrides;
+pub(crate) use reach::HOST_NETWORK;
 pub(crate) use read::flag;
 pub use resources::{Allowance, Gpu, Quantity, Resources};
 pub use secret::Secret;
@@ -94,7 +98,8 @@ pub struct Task {
     /// Such as `linux/arm64`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
-    /// `none` or a network's name; the engine's default if unset.
+    /// `none` or a network's name; the engine's default if unset. The host's network, or another
+    /// container's, is refused unless it comes from [`Overrides::network`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<String>,
     /// Changes to the pod, on a cluster.
@@ -109,6 +114,8 @@ pub struct Task {
     /// What only the registry that it was fetched from can read.
     #[serde(skip)]
     pub(crate) registration: Option<Arc<dyn std::any::Any + Send + Sync>>,
+    #[serde(skip)]
+    grants: reach::Grants,
     /// Where its relative paths start.
     #[serde(skip)]
     folder: PathBuf,
@@ -235,22 +242,5 @@ impl Task {
             None => self.locate(&["command", &index.to_string()]),
             Some(index) => self.locate(&["arguments", &index.to_string()]),
         }
-    }
-
-    /// A path that the task file names, if it leads to nothing outside the task file's folder.
-    pub(crate) fn confined(&self, relative: impl AsRef<Path>) -> Result<PathBuf> {
-        let path = self.folder.join(relative);
-        let folder = self.folder.canonicalize().on_given_path("find", &self.folder)?;
-        for entry in walkdir::WalkDir::new(&path).follow_links(true) {
-            let entry = entry.on_given_path("find", &path)?;
-            let may_leave = entry.depth() == 0 || entry.path_is_symlink();
-            if may_leave && !entry.path().canonicalize().on_given_path("find", &path)?.starts_with(&folder) {
-                let path = entry.path().display();
-                return Err(Error::request(format!("`{path}` leads outside the task file's folder")).hint(
-                    "a task file alone reads nothing else of the caller's: give the path as an input",
-                ));
-            }
-        }
-        Ok(path)
     }
 }

@@ -1,8 +1,8 @@
 //! Changes to a task that hold for one use of it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::read::{count, is_variable_name, word};
+use super::read::{count, is_variable_name, network, word};
 use super::timing::positive_duration;
 use super::{Allowance, CacheBehavior, Gpu, Image, Secret, Task};
 use crate::document::{Kind, Mismatch, Node, parse_json};
@@ -29,6 +29,10 @@ pub struct Overrides {
     pub secrets: Vec<String>,
     /// The name to show in lists.
     pub short_name: Option<String>,
+    /// The network to join. Only this gives a task `host`, or another container's as `container:NAME`.
+    pub network: Option<String>,
+    /// Folders that the task file may name besides its own, as for a Dockerfile.
+    pub allow_read: Vec<PathBuf>,
     /// Turns the cache off.
     pub no_cache: bool,
 }
@@ -52,6 +56,11 @@ impl Task {
             positive_duration(node).map(Some)
         })?;
         set(&mut task.short_name, "short-name", &overrides.short_name, |node| word(node).map(Some))?;
+        set(&mut task.network, "network", &overrides.network, network)?;
+        set(&mut task.grants.network, "network", &overrides.network, network)?;
+        for folder in &overrides.allow_read {
+            task.grants.folders.push(std::path::absolute(folder).on_given_path("find", folder)?);
+        }
         for (name, value) in &overrides.env {
             if !is_variable_name(name) || value.contains('\0') {
                 return Err(Error::request(format!("`{name}` cannot be set as a variable")));

@@ -77,11 +77,12 @@ pub(super) fn task(document: Document, default_name: &str, folder: &Path) -> Res
             user: fields.optional("user", word)?,
             workdir: fields.optional("workdir", container_path)?,
             platform: fields.optional("platform", word)?,
-            network: fields.optional("network", network)?.filter(|name| name != "default"),
+            network: fields.or_default("network", network)?,
             pod_template: fields.optional("pod_template", pod_template)?,
             interruptible: fields.optional("interruptible", flag)?,
             short_name: None,
             registration: None,
+            grants: Default::default(),
             folder: folder.to_owned(),
             file: None,
             source: Arc::clone(&source),
@@ -149,12 +150,14 @@ pub(super) fn mount_point(node: &Node) -> Result<String, Mismatch> {
     Some(container_path(node)?).filter(|path| path != "/").ok_or_else(|| node.mismatch("cannot be `/`"))
 }
 
-fn network(node: &Node) -> Result<String, Mismatch> {
+/// Gives nothing for the engine's default.
+pub(super) fn network(node: &Node) -> Result<Option<String>, Mismatch> {
     let name = word(node)?;
-    if name.contains(':') {
-        return Err(node.is_not("`default`, `none` or a network's name"));
-    }
-    Ok(if matches!(&*name.to_lowercase(), "default" | "none") { name.to_lowercase() } else { name })
+    Ok(match name.to_lowercase().as_str() {
+        "default" => None,
+        "none" => Some("none".to_owned()),
+        _ => Some(name),
+    })
 }
 
 pub(super) fn is_variable_name(name: &str) -> bool {
