@@ -29,7 +29,16 @@ fn a_pod_that_no_node_can_take_is_given_up() {
 
 #[test]
 fn a_pod_that_an_autoscaler_takes_up_late_is_waited_for() {
-    let site = need!(Site::kubernetes());
+    waits_after_a_scale_up(need!(Site::kubernetes()), None, 3);
+}
+
+#[test]
+fn a_pod_waits_for_a_node_that_was_ordered_for_an_earlier_one() {
+    waits_after_a_scale_up(need!(Site::kubernetes()), Some("earlier"), 5);
+}
+
+/// Look number `looks` at the events comes after a pod that no autoscaler wants is given up.
+fn waits_after_a_scale_up(site: Site, for_pod: Option<&str>, looks: usize) {
     let namespace = site.namespace();
     site.script("true", "pod_template.pod_spec.node_selector.pool = 'new'");
     let mut run = Ran::spawn(&mut site.command("run", &[]));
@@ -39,14 +48,14 @@ fn a_pod_that_an_autoscaler_takes_up_late_is_waited_for() {
         (namespace.count("list events") >= times).then_some(())
     };
     wait_for("a first look at the events", || has_looked(1));
-    let pod = namespace.kubectl("get pods -o jsonpath={.items[0].metadata.name}");
+    let own = namespace.kubectl("get pods -o jsonpath={.items[0].metadata.name}");
+    let pod = for_pod.unwrap_or(&own);
     namespace.apply(&format!(
         "apiVersion: v1\nkind: Event\nmetadata: {{ name: scaling }}\nreason: TriggeredScaleUp\n\
          involvedObject: {{ kind: Pod, name: {pod}, namespace: {} }}",
         namespace.name
     ));
-    // The third comes after a pod that no autoscaler wants is given up.
-    wait_for("a third look", || has_looked(3));
+    wait_for("a later look", || has_looked(looks));
     signal(&run, Signal::INT);
     Ran::wait(run).fails(130, &[]);
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::cluster::without_proxy;
+use super::minio::without_aws;
 use crate::support::{Project, Ran};
 
 fn dry_run(rest: &str, args: &[&str]) -> Ran {
@@ -11,7 +12,7 @@ fn dry_run(rest: &str, args: &[&str]) -> Ran {
     let mut command =
         project.stevo(&[&["run", "t.toml", "--engine", "kubernetes", "--dry-run"], args].concat());
     Ran::of(
-        command
+        without_aws(&mut command)
             .env("KUBECONFIG", "none")
             .env("STEVO_SECRET_DB_PASSWORD", "hunter2")
             .env_remove("STEVO_STAGING_IMAGE"),
@@ -30,7 +31,7 @@ fn a_dry_run_gives_the_pod_with_secrets_as_references() {
     let pod = &ran.exits(0, &["reusable does not apply"]).json()["manifest"];
     let task = &pod["spec"]["containers"][0];
     assert_eq!((&pod["kind"], &pod["metadata"]["namespace"]), (&json!("Pod"), &json!("lab")));
-    assert_eq!((&task["image"], &task["command"]), (&json!("tool:1"), &Json::Null));
+    assert_eq!((&task["image"], &task["command"]), (&json!("docker.io/library/tool:1"), &Json::Null));
     assert_eq!(task["args"], json!(["sh", "-c", "echo $$HOME"]));
     assert_eq!(
         task["resources"],
@@ -45,7 +46,9 @@ fn a_dry_run_gives_the_pod_with_secrets_as_references() {
         pod["spec"]["nodeSelector"],
         json!({ "kubernetes.io/os": "linux", "kubernetes.io/arch": "arm64" })
     );
-    assert!(pod["spec"]["initContainers"][0]["image"].as_str().unwrap().starts_with("busybox:"));
+    assert!(
+        pod["spec"]["initContainers"][0]["image"].as_str().unwrap().starts_with("docker.io/library/busybox:")
+    );
 }
 
 #[test]
@@ -106,6 +109,42 @@ fn what_a_pod_cannot_enforce_is_refused() {
     ] {
         dry_run(&setting, &[]).fails(2, &["cannot be enforced on Kubernetes", words]);
     }
+}
+
+#[test]
+fn autoscalers_may_evict_only_an_interruptible_task_or_one_whose_template_says_so() {
+    let (karpenter, autoscaler) =
+        ("karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict");
+    for (setting, expected) in [
+        (String::new(), json!(["true", "false"])),
+        ("interruptible = true".to_owned(), json!([null, null])),
+        (format!("pod_template.annotations.'{autoscaler}' = 'true'"), json!(["true", "true"])),
+    ] {
+        let annotations = &dry_run(&setting, &[]).json()["manifest"]["metadata"]["annotations"];
+        assert_eq!(json!([annotations[karpenter], annotations[autoscaler]]), expected, "{setting}");
+    }
+}
+
+#[test]
+fn a_pod_gets_its_nodes_network_and_folders_only_from_the_caller() {
+    let volume =
+        |path| format!("pod_template.pod_spec.volumes = [{{ name = 'v', host_path.path = '{path}' }}]");
+    let port = "ports = [{ container_port = 80, host_port = 80 }]";
+    for (setting, grant) in [
+        ("network = 'host'".to_owned(), ["--network", "host"]),
+        ("pod_template.pod_spec.hostNetwork = true".to_owned(), ["--network", "host"]),
+        ("pod_template.pod_spec.host_network = true".to_owned(), ["--network", "host"]),
+        (
+            format!("pod_template.pod_spec.init_containers = [{{ name = 'a', {port} }}]"),
+            ["--network", "host"],
+        ),
+        (volume("/data/genomes"), ["--allow-read", "/data"]),
+    ] {
+        dry_run(&setting, &[]).fails(2, &[&grant.join(" ")]);
+        let spec = &dry_run(&setting, &grant).json()["manifest"]["spec"];
+        assert_eq!(spec["hostNetwork"] == true, grant[0] == "--network");
+    }
+    dry_run(&volume("/data/../etc"), &["--allow-read", "/data"]).fails(2, &["`hostPath`"]);
 }
 
 #[test]

@@ -60,6 +60,7 @@ fn resources_and_the_template_apply_under_the_restricted_standard() {
         "label namespace {} pod-security.kubernetes.io/enforce=restricted",
         namespace.name
     ));
+    site.script("true", "").call(&[]).fails(3, &["violates PodSecurity", "`pod_template`"]);
     site.script(
         "umask 077; echo $(id -u) $PWD $FROM_TEMPLATE $STEVO_CPUS $(cat /about/*) $(df -k /dev/shm | awk 'END { print $2 }') \
          $(ls /var/run/secrets 2>/dev/null) >/var/outputs/seen",

@@ -229,6 +229,9 @@ impl Cluster {
             Some(403) if why.contains("exceeded quota") => {
                 failed.hint("ask for less in `resources`, or set `timeout.max_queued_time` to wait for room")
             }
+            Some(403) if why.contains("violates PodSecurity") => failed.hint(
+                "set what it lists in `pod_template`: docs/kubernetes.md has one for the `restricted` standard",
+            ),
             Some(403) if why.contains(" cannot ") => {
                 failed.hint("docs/kubernetes.md has the Role that stevo needs")
             }

@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::ContainerStatus;
 use super::Stop;
 use crate::engine::{Exit, ImageInfo};
 use crate::error::Error;
+use crate::task::ImageName;
 
 pub(super) struct Identity {
     pub image: ImageInfo,
@@ -17,7 +18,7 @@ impl Identity {
     pub fn of(name: &str, status: &ContainerStatus) -> Self {
         let digest = digest(status).map(str::to_owned);
         // A name with a digest is its own id, whether or not a container was seen.
-        let id = digest.clone().filter(|_| !name.contains('@')).unwrap_or_else(|| name.to_owned());
+        let id = digest.clone().filter(|_| !has_digest(name)).unwrap_or_else(|| name.to_owned());
         Self {
             image: ImageInfo { id, ..ImageInfo::default() },
             digest,
@@ -28,7 +29,7 @@ impl Identity {
     /// Refuses a container that asked for `name`, and was made from another image than this.
     pub fn confirm(&self, name: &str, status: &ContainerStatus) -> Result<(), Stop> {
         match self.digest.as_deref().zip(digest(status)) {
-            Some((first, now)) if first != now && !name.contains('@') => {
+            Some((first, now)) if first != now && !has_digest(name) => {
                 let why = format!("the image `{name}` was {first}, and is now {now} on a node");
                 Err(match self.pinned {
                     // Its next pod will ask by the digest.
@@ -43,16 +44,20 @@ impl Identity {
     }
 }
 
+pub(super) fn has_digest(name: &str) -> bool {
+    ImageName::parse(name).is_some_and(|name| name.digest.is_some())
+}
+
 fn digest(status: &ContainerStatus) -> Option<&str> {
     status.image_id.rfind("sha256:").map(|at| &status.image_id[at..])
 }
 
 /// An image that was loaded into a node has an id that no registry knows.
 fn pinned(name: &str, id: &str) -> Option<String> {
-    let repository =
-        name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(rest, _)| rest);
-    let (source, digest) = id.split_once('@').filter(|_| !name.contains('@'))?;
-    format!("/{source}").ends_with(&format!("/{repository}")).then(|| format!("{repository}@{digest}"))
+    let name = ImageName::parse(name).filter(|name| name.digest.is_none())?;
+    let source = ImageName::parse(id.trim_start_matches("docker-pullable://"))?;
+    let digest = source.digest.filter(|_| source.qualified_repository() == name.qualified_repository())?;
+    Some(format!("{}@{digest}", name.repository))
 }
 
 #[cfg(test)]

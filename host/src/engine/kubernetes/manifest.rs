@@ -10,6 +10,7 @@ use super::template::Template;
 use super::{secrets, settings, staging};
 use crate::engine::{SecretValues, environment};
 use crate::error::{Error, Result};
+use crate::task::{HOST_NETWORK, ImageName};
 use crate::{Plan, Task};
 
 pub(super) const RUN_LABEL: &str = "stevo.run";
@@ -20,6 +21,9 @@ pub(super) const STAGE_OUT: &str = "stevo-out";
 const STAGING_IMAGE: &str = "busybox:1.37.0-musl";
 const S3_STAGING_IMAGE: &str = "curlimages/curl:8.11.1";
 const GPU_RESOURCE: &str = "nvidia.com/gpu";
+/// These keep Karpenter and the Cluster Autoscaler from evicting a running task to save a node.
+const NO_EVICTION: [(&str, &str); 2] =
+    [("karpenter.sh/do-not-disrupt", "true"), ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")];
 
 /// What holds for all the pods of one command.
 pub(super) struct Blueprint<'a> {
@@ -127,8 +131,14 @@ impl<'a> Blueprint<'a> {
         Ok(self.pod(spec))
     }
 
-    fn pod(&self, spec: Json) -> Json {
+    fn pod(&self, mut spec: Json) -> Json {
+        qualify_images(&mut spec);
         let mut metadata = self.metadata();
+        for (name, value) in NO_EVICTION {
+            if self.task.interruptible != Some(true) && metadata["annotations"].get(name).is_none() {
+                metadata["annotations"][name] = value.into();
+            }
+        }
         metadata["annotations"]["kubectl.kubernetes.io/default-container"] = self.task_container().into();
         json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec })
     }
@@ -156,6 +166,9 @@ impl<'a> Blueprint<'a> {
         });
         for (key, value) in self.template.spec.as_object().into_iter().flatten() {
             spec[key] = value.clone();
+        }
+        if self.task.network.as_deref() == Some(HOST_NETWORK) {
+            spec["hostNetwork"] = true.into();
         }
         let platform = self.task.platform.iter().flat_map(|platform| platform.split('/'));
         for (label, value) in ["kubernetes.io/os", "kubernetes.io/arch"].into_iter().zip(platform) {
@@ -250,6 +263,17 @@ impl<'a> Blueprint<'a> {
             container["securityContext"]["runAsUser"] = 0.into();
         }
         container
+    }
+}
+
+/// CRI-O refuses a name with no registry, which other runtimes take to be on Docker Hub.
+fn qualify_images(spec: &mut Json) {
+    for list in ["initContainers", "containers"] {
+        for container in spec[list].as_array_mut().into_iter().flatten() {
+            if let Some(Json::String(image)) = container.get_mut("image") {
+                *image = ImageName::qualify(image);
+            }
+        }
     }
 }
 

@@ -188,7 +188,7 @@ impl Engine for Kubernetes<'_> {
     }
 
     fn identify(&self) -> Result<Option<String>> {
-        let is_named_exactly = self.named_image.id.contains('@');
+        let is_named_exactly = identity::has_digest(&self.named_image.id);
         if !is_named_exactly && self.identity.get().is_none() {
             self.probe()?;
         }

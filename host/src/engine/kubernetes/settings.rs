@@ -4,8 +4,7 @@ use super::{secrets, template::Template};
 use crate::Task;
 use crate::engine::settings::{idle_lines, refusal};
 use crate::error::{Error, Result};
-use crate::task::EngineKind;
-use crate::task::Image;
+use crate::task::{EngineKind, HOST_NETWORK, Image};
 
 pub(super) fn refuse(task: &Task, path: &[&str], why: &str) -> Error {
     refusal(EngineKind::Kubernetes, task, path, why)
@@ -21,18 +20,17 @@ pub(crate) fn check(task: &Task) -> Result<Vec<String>> {
         }
         Image::Reference(_) => {}
     }
-    if task.network.is_some() {
+    if task.network.as_ref().is_some_and(|network| network != HOST_NETWORK) {
         return Err(refuse(task, &["network"], "every pod is on the cluster's network")
             .hint("a NetworkPolicy can pick the pod by a label in `pod_template`"));
     }
+    task.check_reach()?;
+    task.check_pod_reach()?;
     user(task)?;
     let template = Template::of(task)?;
 
     let has_model = task.resources.gpu.as_ref().is_some_and(|gpu| gpu.device.is_some());
-    let mut lines = idle_lines(
-        EngineKind::Kubernetes,
-        [("interruptible", task.interruptible == Some(true)), ("reusable", task.reusable.is_some())],
-    );
+    let mut lines = idle_lines(EngineKind::Kubernetes, [("reusable", task.reusable.is_some())]);
     if has_model && template.chooses_nodes() {
         lines.push("the model in resources.gpu is left to the nodes that pod_template chooses".to_owned());
     }

@@ -22,6 +22,15 @@ const UNSCHEDULED_GPU_TIME: Duration = Duration::from_secs(60);
 const PASSING_TIME: Duration = Duration::from_mins(15);
 /// Events are read after this long, and ever more rarely.
 const FIRST_LOOK: Duration = Duration::from_secs(10);
+/// What the scheduler says of a cluster that is scaled to zero, and of a node that is still starting.
+const SIGNS_OF_BOOTING: [&str; 6] = [
+    "no nodes available",
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/network-unavailable",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "karpenter.sh/unregistered",
+    "agent-not-ready",
+];
 const PULL_FAILURES: [&str; 5] =
     ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError"];
 /// What nodes and registries say when many pods start at once.
@@ -83,6 +92,7 @@ impl<'a> Waiting<'a> {
             text(&condition.message).split(" preemption:").next().unwrap_or_default().to_owned()
         });
         if let Some(why) = &why {
+            self.awaits_new_node |= SIGNS_OF_BOOTING.iter().any(|sign| why.contains(sign));
             self.engine.cluster.notice_once("unscheduled", format!("a pod waits for a node: {why}"));
         }
         match (self.engine.setup.task.timeout.max_queued_time, why) {
@@ -91,6 +101,7 @@ impl<'a> Waiting<'a> {
             }
             (None, Some(why)) if self.is_hopeless() => {
                 self.judge_events(pod).await?;
+                self.awaits_new_node = self.awaits_new_node || self.is_scaling_up().await?;
                 if !self.is_hopeless() {
                     return Ok(());
                 }
@@ -154,13 +165,26 @@ impl<'a> Waiting<'a> {
         Ok(())
     }
 
+    async fn events(&self, field_selector: &str) -> Result<Vec<Event>> {
+        let cluster = &self.engine.cluster;
+        let (events, chosen) = (cluster.api::<Event>(), ListParams::default().fields(field_selector));
+        let listed = cluster.call(|| events.list(&chosen)).await;
+        Ok(listed.map_err(|cause| cluster.failure("see why a pod waits", &cause))?.items)
+    }
+
+    /// Whether a node was lately ordered for any pod of the namespace. The Cluster Autoscaler says
+    /// nothing to a later pod that will fit on that node too.
+    async fn is_scaling_up(&self) -> Result<bool> {
+        let now = chrono::Utc::now().timestamp();
+        let events = self.events("reason=TriggeredScaleUp").await?;
+        let mut times = events.iter().filter_map(|event| event.metadata.creation_timestamp.as_ref());
+        Ok(times.any(|time| now - time.0.as_second() < PASSING_TIME.as_secs().cast_signed()))
+    }
+
     /// Only events tell of autoscalers, and of volumes that cannot be mounted.
     async fn judge_events(&mut self, pod: &Pod) -> Result<()> {
         let cluster = &self.engine.cluster;
-        let about_pod = ListParams::default().fields(&format!("involvedObject.name={}", pod.name_any()));
-        let events = cluster.api::<Event>();
-        let listed = cluster.call(|| events.list(&about_pod)).await;
-        for event in listed.map_err(|cause| cluster.failure("see why a pod waits", &cause))? {
+        for event in self.events(&format!("involvedObject.name={}", pod.name_any())).await? {
             let why = text(&event.message);
             match event.reason.as_deref().unwrap_or_default() {
                 "TriggeredScaleUp" | "Nominated" => self.awaits_new_node = true,
