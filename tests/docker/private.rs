@@ -1,5 +1,7 @@
 //! Engines that the tests start for themselves.
 
+mod new_docker;
+
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};

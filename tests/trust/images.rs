@@ -8,8 +8,9 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::registry::{PASSWORD, Published, USER};
-use crate::docker::relay::Fault;
-use crate::docker::site::Site;
+use crate::docker::private::PrivateEngine;
+use crate::docker::relay::{Fault, Relay};
+use crate::docker::site::{Site, engine_socket};
 use crate::support::{Ran, signal, wait_for};
 
 #[test]
@@ -125,14 +126,77 @@ fn where_platforms_share_an_image_id_the_one_asked_for_is_run() {
 }
 
 #[test]
-fn a_dockerfile_that_needs_buildkit_is_never_built_wrongly() {
-    let site = need!(Site::local());
-    site.write("task.toml", dockerfile_task("Dockerfile", "/n"));
-    let build = |lines: &str| site.write("Dockerfile", format!("FROM {}\n{lines}\n", site.image)).call(&[]);
-    build("RUN cat <<'END' >/n\n1\nEND").fails(2, &["line 2", "here-document", "buildx"]);
-    build("RUN --mount=type=cache,target=/c true").fails(3, &["buildx"]);
-    assert_eq!(build("RUN echo $((1 << 3)) >/n").json()["o"], "8\n");
-    remove_built(&site);
+fn the_default_platform_is_dockers_unless_the_task_names_one() {
+    let image = need!(Published::new());
+    let call = || Ran::of(image.command(&[]).env("DOCKER_DEFAULT_PLATFORM", "linux/s390x"));
+    let ran = call();
+    assert!(matches!(ran.code, Some(2 | 3)) && ran.stderr.contains("s390x"), "{ran}");
+    let own = image.site.docker(&["version", "-f", "{{.Server.Os}}/{{.Server.Arch}}"]);
+    image.site.task("true", &format!("platform = '{own}'"));
+    call().ok();
+}
+
+#[test]
+fn an_image_that_lacks_the_platform_points_to_that_key() {
+    let image = need!(Published::new());
+    let name = &image.site.image;
+    let docker = |args: &[&str]| Ran::of(image.docker().arg("manifest").args(args)).ok().code;
+    docker(&["create", "--insecure", &format!("{name}:list"), name]);
+    docker(&["annotate", "--arch", "s390x", &format!("{name}:list"), name]);
+    docker(&["push", "--insecure", &format!("{name}:list")]);
+    let ran = image.call(&["--image", &format!("{name}:list")]);
+    assert!(!ran.fails(3, &["no matching manifest", "set `platform`"]).stderr.contains("docker login"));
+}
+
+#[test]
+fn on_podman_a_pull_that_has_begun_may_be_silent() {
+    let image = need!(Published::new());
+    // Podman cannot be made to unpack slowly, so a Docker that waits for a layer passes for it.
+    let socket = image.site.path("../socket");
+    let engine = Relay::on_socket(&socket, &need!(engine_socket()));
+    let version = json!({"Components": [{"Name": "Podman Engine", "Version": "5"}]});
+    engine.on("GET /version", Fault::Answer(version.to_string()));
+    image.relay.on("/blobs/", Fault::Hold);
+    image.site.configure("engine.timeout = 8");
+    let child = Ran::spawn(image.command(&[]).env("DOCKER_HOST", format!("unix://{}", socket.display())));
+    image.relay.wait_until_held();
+    std::thread::sleep(Duration::from_secs(9));
+    image.relay.mend();
+    assert_eq!(Ran::wait(child).json()["o"], image.mark);
+}
+
+#[test]
+fn a_dockerfile_is_built_as_docker_build_does_it() {
+    let new_docker = need!(PrivateEngine::new_docker().and_then(Site::on));
+    for (site, is_podman) in
+        [(need!(Site::local()), false), (new_docker, false), (need!(Site::podman()), true)]
+    {
+        let architecture = site.docker(&["version", "-f", "{{.Server.Arch}}"]);
+        site.write(format!("data/{architecture}"), "public").write("data/secret", "secret");
+        let script = "cat /n/* >/var/outputs/o";
+        site.write(
+            "task.toml",
+            format!("image.dockerfile = '.'\ncommand = ['sh', '-c', '{script}']\noutputs.o = 'str'"),
+        );
+        let build = |lines| site.write("Dockerfile", format!("FROM {}\n{lines}\n", site.image)).call(&[]);
+        let ran = build("ARG TARGETARCH\nCOPY data/$TARGETARCH /n/");
+        assert_eq!(ran.json()["o"], "public");
+        assert!(!ran.stderr.contains("login"), "{ran}");
+        for (lines, expected) in
+            [("COPY <<'END' /n/f\n$1\nEND", "$1\n"), ("COPY --exclude=secret data /n", "public")]
+        {
+            let ran = build(lines);
+            if is_podman && lines.contains("--exclude") {
+                ran.fails(2, &["`--exclude`", ".dockerignore"]);
+            } else if site.host.is_none() && ran.code != Some(0) {
+                // The machine's own Docker may be too old for the syntax, and must then say so.
+                ran.fails(3, &["cannot build", "# syntax="]);
+            } else {
+                assert_eq!(ran.json()["o"], expected);
+            }
+        }
+        remove_built(&site);
+    }
 }
 
 #[test]
@@ -157,13 +221,17 @@ fn a_dockerfile_may_start_from_a_private_image() {
     remove_built(&image.site);
 }
 
-fn dockerfile_task(dockerfile: &str, file: &str) -> String {
+pub fn dockerfile_task(dockerfile: &str, file: &str) -> String {
     format!(
         "image.dockerfile = '{dockerfile}'\ncommand = ['cp', '{file}', '/var/outputs/o']\noutputs.o = 'str'"
     )
 }
 
+/// Removes what the site's runs were made from. A private engine takes its images with it.
 fn remove_built(site: &Site) {
+    if site.host.is_some() {
+        return;
+    }
     let runs = site.run(&["runs", "--json"]).json();
     let ids: std::collections::BTreeSet<_> =
         runs.as_array().unwrap().iter().map(|run| run["image_id"].as_str().unwrap()).collect();
@@ -191,6 +259,11 @@ fn is_built_again_only_when_its_context_changes(site: Site) {
 #[test]
 fn on_docker_an_image_is_built_again_only_when_its_context_changes() {
     is_built_again_only_when_its_context_changes(need!(Site::local()));
+}
+
+#[test]
+fn in_containerds_store_an_image_is_built_again_only_when_its_context_changes() {
+    is_built_again_only_when_its_context_changes(need!(PrivateEngine::new_docker().and_then(Site::on)));
 }
 
 #[test]

@@ -52,11 +52,7 @@ impl Published {
 
         let published = Self { server, site, relay, registry, mark };
         published.configure(json!({"auths": {&published.registry: {"auth": "dGVzdGVyOm9wZW4tc2VzYW1l"}}}));
-        stdout_of(
-            Command::new("docker")
-                .env("DOCKER_CONFIG", published.config())
-                .args(["push", &published.site.image]),
-        );
+        stdout_of(published.docker().args(["push", &published.site.image]));
         published.remove();
         published.relay.take_requests();
         Ok(published)
@@ -69,6 +65,13 @@ impl Published {
     /// Writes Docker's `config.json`.
     pub fn configure(&self, config: Json) {
         self.site.write(self.config().join("config.json"), config.to_string());
+    }
+
+    /// `docker`, with the login.
+    pub fn docker(&self) -> Command {
+        let mut command = Command::new("docker");
+        command.env("DOCKER_CONFIG", self.config());
+        command
     }
 
     pub fn command(&self, args: &[&str]) -> Command {

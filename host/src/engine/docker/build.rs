@@ -1,146 +1,121 @@
-//! Building `image = { dockerfile = … }`. The tag is a hash of the context, so an image that is
-//! there is current.
+//! Building `image = { dockerfile = … }`, with BuildKit on Docker and with Podman's own builder.
 
-use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::Path;
 
-use bollard::query_parameters::{BuildImageOptions, TagImageOptions};
+use bollard::moby::buildkit::v1::StatusResponse;
+use bollard::models::BuildInfoAux;
+use bollard::query_parameters::{BuildImageOptions, BuilderVersion};
 use futures_util::StreamExt;
 
+use super::build_context::{BUILD_REPOSITORY, BuildContext};
 use super::client::Client;
-use super::dockerfile::{base_images, here_document};
-use super::dockerignore::Ignored;
+use super::dockerfile::Dockerfile;
 use super::{login, transfer};
 use crate::engine::Setup;
 use crate::error::{Error, OnPath, Result};
 use crate::event::Event;
-use crate::files::{Budget, Digests};
+use crate::task::HOST_NETWORK;
 use crate::wording::Tail;
 
-const BUILD_IT_YOURSELF: &str =
-    "for BuildKit's syntax, build with `docker buildx build --load -t NAME`, and write `image = \"NAME\"`";
-
-pub(super) struct Context {
-    pub tag: String,
-    folder: PathBuf,
-    dockerfile: String,
-    /// Relative to `folder`.
-    entries: Vec<PathBuf>,
+/// Gives the image's id. It is tagged only if the context is still what the tag stands for.
+pub(super) async fn build(
+    context: BuildContext,
+    platform: Option<&str>,
+    client: &Client,
+    setup: Setup<'_>,
+) -> Result<String> {
+    let (path, tag) = (context.folder.join(&context.dockerfile), context.tag.clone());
+    let id = build_untagged(context, &path, platform, client, setup).await?;
+    if BuildContext::read(&path, platform, setup).is_ok_and(|now| now.tag == tag) {
+        client.tag_image(&id, BUILD_REPOSITORY, &tag).await?;
+    }
+    Ok(id)
 }
 
-impl Context {
-    /// Lists the Dockerfile's folder, less what `.dockerignore` leaves out.
-    pub fn read(dockerfile: &Path, setup: Setup) -> Result<Self> {
-        let dockerfile =
-            if dockerfile.is_dir() { dockerfile.join("Dockerfile") } else { dockerfile.to_owned() };
-        let folder = dockerfile.parent().unwrap_or(&dockerfile).to_owned();
-        let name = dockerfile.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let own_rules = Some(folder.join(format!("{name}.dockerignore"))).filter(|path| path.exists());
-        let ignored = Ignored::read(&own_rules.unwrap_or_else(|| folder.join(".dockerignore")))?;
-        let digests = setup.config.digests();
+async fn build_untagged(
+    context: BuildContext,
+    path: &Path,
+    platform: Option<&str>,
+    client: &Client,
+    setup: Setup<'_>,
+) -> Result<String> {
+    let text = std::fs::read(path).on_given_path("read", path)?;
+    let dockerfile = Dockerfile::parse(&String::from_utf8_lossy(&text));
+    let mut options = BuildImageOptions {
+        dockerfile: context.dockerfile,
+        platform: platform.unwrap_or_default().to_owned(),
+        rm: true,
+        forcerm: true,
+        ..BuildImageOptions::default()
+    };
+    if dockerfile.wants_host_network() {
+        setup.task.require_network(HOST_NETWORK, &format!("`RUN --network` in `{}`", path.display()))?;
+        options.networkmode = Some(HOST_NETWORK.to_owned());
+    }
+    let is_podman = client.is_podman().await;
+    if is_podman && dockerfile.excludes_files() {
+        // It matches the pattern from the context's root, where Docker matches it from the source.
+        let message = format!("`{}`: Podman could copy the files that `--exclude` names", path.display());
+        return Err(Error::request(message).hint("list them in `.dockerignore` instead"));
+    } else if !is_podman {
+        options.version = BuilderVersion::BuilderBuildKit;
+        // BuildKit asks for logins over a second connection, which this names.
+        options.session = Some(format!("stevo-{}", setup.workspace.id()));
+    }
+    let logins = login::for_images(&dockerfile.images(), client, setup.observer).await;
+    let (folder, entries) = (context.folder, context.entries);
+    let pack = move |archive: &mut transfer::Packer| {
+        archive.follow_symlinks(false);
+        entries.iter().try_for_each(|entry| archive.append_path_with_name(folder.join(entry), entry))
+    };
 
-        let (mut entries, mut described, mut budget) = (Vec::new(), Vec::new(), Budget::default());
-        let mut walk = walkdir::WalkDir::new(&folder).min_depth(1).sort_by_file_name().into_iter();
-        while let Some(entry) = walk.next() {
-            let entry = entry.on_given_path("read the build context", &folder)?;
-            let path = entry.path();
-            let relative = path.strip_prefix(&folder).unwrap_or(path);
-            // stevo's own records would change the context on every run.
-            let is_own = path == setup.config.home || setup.config.cache_folder.as_deref() == Some(path);
-            if is_own || (ignored.holds(relative) && path != dockerfile) {
-                if entry.file_type().is_dir() && (is_own || !ignored.has_exceptions()) {
-                    walk.skip_current_dir();
-                }
-                continue;
+    let act = format!("build `{}`", path.display());
+    let (mut output, mut announced, mut id) = (Tail::default(), HashSet::new(), None);
+    let docker = client.unhurried();
+    let build = transfer::send(pack, async |body| {
+        let mut messages = docker.build_image(options, Some(logins), Some(bollard::body_try_stream(body)));
+        while let Some(message) = messages.next().await {
+            let message = message.map_err(|cause| client.failure(&act, &cause))?;
+            let mut text = message.stream.unwrap_or_default();
+            match message.aux {
+                Some(BuildInfoAux::BuildKit(status)) => text += &progress_text(status, &mut announced),
+                // Each stage may give one, and the last is the image.
+                Some(BuildInfoAux::Default(image)) => id = image.id.or(id.take()),
+                None => {}
             }
-            budget.spend(entry.depth()).map_err(|error| error.about("the build context"))?;
-            let content = match entry.file_type() {
-                kind if kind.is_file() => digests.of_file(path, setup.cancel)?,
-                kind if kind.is_symlink() => {
-                    path.read_link().on_path("read", path)?.to_string_lossy().into_owned()
-                }
-                kind if kind.is_dir() => String::new(),
-                _ => continue,
-            };
-            let mode = entry.metadata().on_path("read", path)?.mode();
-            described.push((relative.to_string_lossy().into_owned(), mode, content));
-            entries.push(relative.to_owned());
+            output.push(text.as_bytes());
+            setup.observer.notify(Event::Building(&text));
         }
-        let digest = Digests::of_json(&(&name, &setup.task.platform, described));
-        Ok(Self { tag: format!("stevo-build:{}", &digest[..32]), folder, dockerfile: name, entries })
-    }
+        Ok(())
+    });
+    let built = tokio::select! {
+        built = build => built,
+        error = client.death() => Err(error),
+    };
+    let id =
+        built.and_then(|()| id.ok_or_else(|| Error::engine(format!("cannot {act}: no image came of it"))));
+    id.map_err(|error| explain(error, &output.text()))
+}
 
-    /// Gives the image's id. It is tagged only if the context is still what the tag stands for.
-    pub async fn build(self, client: &Client, setup: Setup<'_>) -> Result<String> {
-        let (dockerfile, tag) = (self.folder.join(&self.dockerfile), self.tag.clone());
-        let id = self.build_untagged(client, setup).await?;
-        if Self::read(&dockerfile, setup).is_ok_and(|now| now.tag == tag) {
-            let (repo, tag) = tag.split_once(':').map(|(repo, tag)| (repo.into(), tag.into())).unzip();
-            let tagged = client.docker.tag_image(&id, Some(TagImageOptions { repo, tag })).await;
-            tagged.map_err(|cause| client.failure("name the image that was built", &cause))?;
+/// The steps that have just started, and what the running ones wrote. `announced` holds the steps' digests.
+fn progress_text(status: StatusResponse, announced: &mut HashSet<String>) -> String {
+    let mut text = String::new();
+    for step in status.vertexes {
+        if step.started.is_some() && announced.insert(step.digest) {
+            text += &format!("{}\n", step.name);
         }
-        Ok(id)
     }
+    text.extend(status.logs.iter().map(|log| String::from_utf8_lossy(&log.msg)));
+    text
+}
 
-    async fn build_untagged(self, client: &Client, setup: Setup<'_>) -> Result<String> {
-        let dockerfile = self.folder.join(&self.dockerfile);
-        let text = std::fs::read(&dockerfile).on_given_path("read", &dockerfile)?;
-        let text = String::from_utf8_lossy(&text);
-        if let Some(line) = here_document(&text)
-            && !client.is_podman().await
-        {
-            let place = format!("`{}`, line {line}", dockerfile.display());
-            let message = format!("{place}: Docker's classic builder would leave this here-document empty");
-            return Err(Error::request(message).hint(BUILD_IT_YOURSELF));
-        }
-        let mut logins = HashMap::new();
-        for base in base_images(&text) {
-            let login = login::credentials(base, client, setup.observer).await;
-            logins.extend(login.and_then(|login| Some((login.serveraddress.clone()?, login))));
-        }
-        let options = BuildImageOptions {
-            dockerfile: self.dockerfile,
-            platform: setup.task.platform.clone().unwrap_or_default(),
-            rm: true,
-            forcerm: true,
-            ..BuildImageOptions::default()
-        };
-        let (folder, entries) = (self.folder, self.entries);
-        let pack = move |archive: &mut transfer::Packer| {
-            archive.follow_symlinks(false);
-            entries.iter().try_for_each(|entry| archive.append_path_with_name(folder.join(entry), entry))
-        };
-
-        let act = format!("build `{}`", dockerfile.display());
-        let (mut said, mut id) = (Tail::default(), None);
-        let docker = client.unhurried();
-        let build = transfer::send(pack, async |body| {
-            let mut steps = docker.build_image(options, Some(logins), Some(bollard::body_try_stream(body)));
-            while let Some(step) = steps.next().await {
-                let step = step.map_err(|cause| client.failure(&act, &cause))?;
-                // Each stage gives one, and the last is the image.
-                id = step.aux.and_then(|image| image.id).or(id.take());
-                let text = step.stream.unwrap_or_default();
-                said.push(text.as_bytes());
-                setup.observer.notify(Event::Building(&text));
-            }
-            Ok(())
-        });
-        let built = tokio::select! {
-            built = build => built,
-            error = client.death() => Err(error),
-        };
-        let id = built
-            .and_then(|()| id.ok_or_else(|| Error::engine(format!("cannot {act}: no image came of it"))));
-        let id = id.map_err(|error| {
-            let needs_buildkit =
-                ["BuildKit", "Unknown flag"].iter().any(|words| error.message().contains(words));
-            if needs_buildkit { error.hint(BUILD_IT_YOURSELF) } else { error }
-        });
-        id.map_err(|error| match said.text() {
-            said if said.is_empty() => error,
-            said => error.note(format!("the build's output ends:\n{said}")),
-        })
+fn explain(mut error: Error, output: &str) -> Error {
+    let message = error.message().to_lowercase();
+    if message.contains("unknown flag") || message.contains("unknown instruction") {
+        error = error.hint(
+            "if the syntax is newer than the engine, start the Dockerfile with `# syntax=docker/dockerfile:1`",
+        );
     }
+    if output.is_empty() { error } else { error.note(format!("the build's output ends:\n{output}")) }
 }

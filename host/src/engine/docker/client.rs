@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error as ApiError;
+use bollard::query_parameters::TagImageOptions;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 
@@ -32,9 +33,7 @@ impl Address {
         let context = bollard::context::current_context_name()
             .filter(|_| env::var_os("DOCKER_HOST").is_none_or(|host| host.is_empty()));
         let certificates = context.and_then(|name| {
-            let config = env::var_os("DOCKER_CONFIG")
-                .map(PathBuf::from)
-                .or_else(|| Some(env::home_dir()?.join(".docker")))?;
+            let config = config_folder()?;
             let id = hex::encode(sha2::Sha256::digest(name));
             Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.is_dir())
         });
@@ -115,6 +114,12 @@ impl Client {
         }
     }
 
+    pub async fn tag_image(&self, id: &str, repository: &str, tag: &str) -> Result<()> {
+        let options = TagImageOptions { repo: Some(repository.to_owned()), tag: Some(tag.to_owned()) };
+        let tagged = self.docker.tag_image(id, Some(options)).await;
+        tagged.map_err(|cause| self.failure(&format!("tag the image as `{repository}:{tag}`"), &cause))
+    }
+
     pub async fn is_podman(&self) -> bool {
         let components = self.impatient().version().await.ok().and_then(|version| version.components);
         components.iter().flatten().any(|component| component.name.contains("Podman"))
@@ -129,6 +134,11 @@ impl Client {
             }
         }
     }
+}
+
+/// Where the `docker` command keeps its settings.
+pub(super) fn config_folder() -> Option<PathBuf> {
+    env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".docker")))
 }
 
 /// The HTTP status and the message with which the engine refused a request.

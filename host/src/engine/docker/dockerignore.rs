@@ -8,14 +8,12 @@ use crate::error::{Error, OnPath, Result};
 use crate::task::Output;
 
 /// Each rule, with whether it leaves out or takes back. Unlike git's, every pattern starts at the root.
-pub(super) struct Ignored(Vec<(GlobSet, bool)>);
+#[derive(Default)]
+pub(super) struct DockerIgnore(Vec<(GlobSet, bool)>);
 
-impl Ignored {
+impl DockerIgnore {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = match path.exists() {
-            true => crate::document::decode(&std::fs::read(path).on_given_path("read", path)?)?,
-            false => String::new(),
-        };
+        let text = crate::document::decode(&std::fs::read(path).on_given_path("read", path)?)?;
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
         let rules = lines.map(|line| {
             let pattern = line.trim_start_matches('!').trim().trim_start_matches("./").trim_matches('/');
@@ -28,7 +26,7 @@ impl Ignored {
         rules.collect::<Result<_>>().map(Self)
     }
 
-    pub fn holds(&self, path: &Path) -> bool {
+    pub fn excludes(&self, path: &Path) -> bool {
         let last =
             self.0.iter().rev().find(|(matcher, _)| path.ancestors().any(|part| matcher.is_match(part)));
         last.is_some_and(|(_, leaves_out)| *leaves_out)

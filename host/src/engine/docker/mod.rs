@@ -1,6 +1,7 @@
 //! The Docker engine, and Podman through the same API. bollard's types stay in this module.
 
 mod build;
+mod build_context;
 mod client;
 mod container;
 mod dockerfile;
@@ -9,10 +10,14 @@ mod fresh;
 mod handle;
 mod idle_shell;
 mod image;
+mod image_hold;
 mod interactive;
 mod login;
 mod network;
 mod orphans;
+mod platform;
+mod pull;
+mod reach;
 mod reclaim;
 mod remover;
 mod sight;
@@ -60,6 +65,7 @@ impl<'a> DockerEngine<'a> {
         let address = Address::find()?;
         let (client, image) = block_on(setup.cancel.guard(async {
             let client = Client::connect(address, setup.config.engine_timeout).await?;
+            reach::check(&client, setup.task).await?;
             let image = image::prepare(&client, setup).await?;
             Ok((client, image))
         }))?;
@@ -86,6 +92,8 @@ impl<'a> DockerEngine<'a> {
             secret_mounts,
         };
         engine.cores = setup.task.resources.cores().map(|cores| engine.within_reach(cores));
+        // This comes last, since only `finish` releases it.
+        block_on(image_hold::take(&engine.client, &engine.image, setup.workspace))?;
         Ok(engine)
     }
 
@@ -175,5 +183,6 @@ impl Engine for DockerEngine<'_> {
 
     fn finish(&self) -> bool {
         self.remover.finish()
+            && block_on(image_hold::release(&self.client, &self.image, self.setup.workspace)).is_ok()
     }
 }

@@ -54,6 +54,7 @@ pub(crate) fn remove_orphans(address: Address, store: &Store, patience: Duration
         for orphan in &orphans {
             remove(&client, orphan, store).await?;
         }
+        super::image_hold::release_orphans(&client, store).await?;
         Ok(orphans.len())
     })
 }

@@ -11,7 +11,7 @@ use crate::engine::{Mount, environment};
 pub(super) fn bare(engine: &DockerEngine, command: Vec<String>) -> ContainerCreateBody {
     let mut command = command.into_iter();
     ContainerCreateBody {
-        image: Some(engine.image.info.id.clone()),
+        image: Some(engine.image.engine_id.clone()),
         // An entrypoint of our own keeps the image's ENTRYPOINT and CMD from being added again.
         entrypoint: Some(command.next().into_iter().collect()),
         cmd: Some(command.collect()),
