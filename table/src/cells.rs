@@ -5,8 +5,8 @@ pub const NOT_AVAILABLE: &str = "NA";
 
 /// A column's name without what people vary: letter case, spaces, `-`, `_` and a `#` before it.
 pub fn loose_name(name: &str) -> String {
-    let is_ignored = |c: char| c.is_whitespace() || matches!(c, '-' | '_' | '\u{feff}');
-    let name = name.trim_start().trim_start_matches('#');
+    let is_ignored = |c: char| (c.is_whitespace() && c != '\t') || matches!(c, '-' | '_' | '\u{feff}');
+    let name = name.trim().trim_start_matches('#');
     name.chars().filter(|&c| !is_ignored(c)).flat_map(char::to_lowercase).collect()
 }
 

@@ -46,6 +46,8 @@ struct Candidate {
 /// Reads as little as it can, and leaves what it read to be read again.
 pub(crate) fn find(lines: &mut Lines<impl Read>, hints: Hints<'_>) -> Result<Layout, Error> {
     let delimiters = delimiters(lines, hints)?;
+    // These are never the header, and a file such as a VCF has thousands of them.
+    while lines.next_if(|line| line.text.starts_with("##") || is_blank(&line.text))?.is_some() {}
     let hash_names = hints.columns.iter().filter(|name| name.starts_with('#')).cloned();
     let names: HashSet<_> = hints.columns.iter().map(|name| loose_name(name)).chain(hash_names).collect();
     let mut seen: Vec<Candidate> = Vec::new();
@@ -64,8 +66,14 @@ pub(crate) fn find(lines: &mut Lines<impl Read>, hints: Hints<'_>) -> Result<Lay
     };
     let Some(index) = header else {
         // There is nothing but comments, or a line that cannot be split, which reading it will report.
-        let next = lines.peek(seen.last().map_or(0, |last| last.end))?;
-        let header_line = next.map_or(u64::MAX, |line| line.number);
+        let end = seen.last().map_or(0, |last| last.end);
+        let unsplit = (end..).map_while(|at| lines.peek(at).ok()?.cloned()).find(|line| !is_empty_row(line));
+        if unsplit.is_none()
+            && let Some(line) = lines.first_beyond_peek()?
+        {
+            return Err(Error::new(line, "no header has come by this line; remove the comments above it"));
+        }
+        let header_line = unsplit.map_or(u64::MAX, |line| line.number);
         return Ok(Layout { delimiter: delimiters[0], header_line, is_in_section: false });
     };
     let header = &seen[index];
@@ -287,6 +295,10 @@ fn delimiters(lines: &mut Lines<impl Read>, hints: Hints<'_>) -> Result<Vec<u8>,
     };
     let declared = lines.next_if(|line| declared(line).is_some())?.as_ref().and_then(declared);
     Ok(declared.or(hints.delimiter).map_or(DELIMITERS.into(), |delimiter| vec![delimiter]))
+}
+
+fn is_empty_row(line: &Line) -> bool {
+    line.text.bytes().all(|byte| byte.is_ascii_whitespace() || DELIMITERS.contains(&byte))
 }
 
 fn is_number(cell: &str) -> bool {

@@ -86,6 +86,14 @@ impl<R: Read> Lines<R> {
         Ok(self.ahead.get(index).filter(|_| index < MAX_LINES_AHEAD))
     }
 
+    /// The number of the first line that is too far ahead to [peek](Self::peek) at, if there is one.
+    pub(crate) fn first_beyond_peek(&mut self) -> Result<Option<u64>, Error> {
+        let next = self.read()?;
+        let number = self.ahead.get(MAX_LINES_AHEAD).or(next.as_ref()).map(|line| line.number);
+        self.ahead.extend(next);
+        Ok(number)
+    }
+
     /// Reads a line from beyond those that are `ahead`.
     fn read(&mut self) -> Result<Option<Line>, Error> {
         let number = self.count + 1;

@@ -113,6 +113,7 @@ fn a_fault_names_its_line_and_cause() {
 #[test]
 fn names_settle_what_shape_cannot() {
     assert_eq!(read("a;b,c\n1;2,3\n", &["a"]).unwrap(), "a|b,c / 1|2,3");
+    assert_eq!(read("run\tid\n1\t2\n", &["run_id"]).unwrap(), "run|id / 1|2");
     assert_eq!(read("genes\nA;B\nC;D\n", &["genes"]).unwrap(), "genes / A;B / C;D");
     assert_eq!(read("Samples;;\nname;n;\nliver;1;\n", &["name"]).unwrap(), "name|n / liver|1");
 }
@@ -185,6 +186,16 @@ fn only_a_fraction_that_is_surely_zero_is_dropped() {
     {
         assert_eq!(stevo_table::without_zero_fraction(text), expected);
     }
+}
+
+#[test]
+fn no_number_of_comments_hides_the_rows() {
+    let below = |comment: &str| read(comment.repeat(1000) + "a,b\n1,2\n", &["a"]);
+    assert_eq!(below("##contig\n\n").unwrap(), "a|b / 1|2");
+    for comment in ["# a remark\n", ",\n"] {
+        assert!(below(comment).unwrap_err().cause.contains("no header"));
+    }
+    assert_eq!(read("# a remark\n,\n", &[]).unwrap(), "");
 }
 
 #[test]
