@@ -139,8 +139,12 @@ fn a_small_workbook_that_would_fill_the_memory_is_refused() {
 }
 
 #[test]
-fn a_file_that_is_not_what_its_name_says_is_refused() {
+fn a_workbook_that_gives_no_rows_says_why() {
     map("sheet.xlsx", b"name\na\n".into()).fails(2, &["cannot be read as a workbook"]);
     map("sheet.csv", xlsx("", "", "")).fails(2, &["ends in `.xlsx`"]);
+    let column_of =
+        |texts: &[&str]| ods(&texts.iter().map(|text| ods_row(&ods_texts(&[text]))).collect::<String>());
+    map("sheet.ods", column_of(&["Cover", "By me"])).fails(2, &["only the first worksheet"]);
+    map("sheet.ods", column_of(&["name", "# a, b"])).fails(2, &["line 2", "--skip-comments"]);
     map("sheet.xlsx", xlsx("", "", "")).fails(2, &["first worksheet is empty"]);
 }

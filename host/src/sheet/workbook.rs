@@ -2,11 +2,11 @@
 //!
 //! The first worksheet becomes the lines of a table, so that its header is found by the same rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{Cursor, Read};
 
 use calamine::{Data, ExcelDateTime, Ods, Reader, SheetType, SheetVisible, Xlsx};
-use stevo_table::{Hints, Line, Table};
+use stevo_table::{Hints, Line, Table, loose_name};
 
 use super::workbook_size::{check_unpacked_size, too_large};
 use super::{Cell, ReadOptions, Rows, table, unreadable};
@@ -16,6 +16,9 @@ use crate::limits::WORKBOOK_BYTES;
 
 /// Starts a cell that has no value, before the reason. The XML of a workbook cannot hold it.
 const BROKEN: char = '\u{ffff}';
+
+/// No cell holds it, so few need quotes, and a row that starts with `#` is seen as it is in CSV.
+const DELIMITER: char = '\u{1f}';
 
 const MILLIS_IN_A_DAY: f64 = 86_400_000.0;
 
@@ -32,8 +35,13 @@ pub(super) fn open(file: impl Read, format: Format, options: &ReadOptions) -> Re
         Format::Xlsx => read_xlsx(&bytes)?,
         Format::Ods => read_ods(&bytes)?,
     };
-    let hints = Hints { delimiter: Some(b','), columns: &options.columns };
+    let hints = Hints { delimiter: Some(DELIMITER as u8), columns: &options.columns };
     let table = Table::from_lines(worksheet.into_lines()?.into(), hints).map_err(unreadable)?;
+    let names: HashSet<_> = table.columns().iter().map(|column| loose_name(column)).collect();
+    if !options.columns.is_empty() && !options.columns.iter().any(|known| names.contains(&loose_name(known)))
+    {
+        options.observer.notice("only the first worksheet is read, and none of its columns names an input");
+    }
     Ok(table::rows(table, options, |text| match text.strip_prefix(BROKEN) {
         Some(reason) => Cell::Broken(reason.to_owned()),
         None => Cell::Text(text),
@@ -155,7 +163,7 @@ impl Worksheet {
         Ok(())
     }
 
-    /// A line of CSV for each row, numbered as the spreadsheet shows it. A run of empty rows is one line.
+    /// A line for each row, numbered as the spreadsheet shows it. A run of empty rows is one line.
     fn into_lines(self) -> Result<Vec<Line>> {
         let mut columns: Vec<_> = self.cells.keys().map(|&(_, column)| column).collect();
         columns.sort_unstable();
@@ -172,13 +180,13 @@ impl Worksheet {
             }
             let texts =
                 columns.iter().map(|&column| match cells.next_if(|(place, _)| *place == (row, column)) {
-                    Some((_, text)) if text.contains([',', '"', '\r', '\n']) => {
+                    Some((_, text)) if text.starts_with('"') || text.contains([DELIMITER, '\r', '\n']) => {
                         format!("\"{}\"", text.replace('"', "\"\""))
                     }
                     Some((_, text)) => text,
                     None => String::new(),
                 });
-            let text = texts.collect::<Vec<_>>().join(",") + "\n";
+            let text = texts.collect::<Vec<_>>().join(DELIMITER.encode_utf8(&mut [0; 4])) + "\n";
             bytes += text.len() as u64;
             if bytes > WORKBOOK_BYTES {
                 return Err(too_large());
