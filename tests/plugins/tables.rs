@@ -102,3 +102,12 @@ fn a_file_is_closed_once_it_has_been_read() {
     let mut open = std::fs::read_dir("/proc/self/fd").unwrap().flatten().flat_map(|fd| fd.path().read_link());
     assert!(!open.any(|path| path == file));
 }
+
+#[test]
+fn the_header_decides_the_delimiter_and_cells_are_read_as_r_and_pandas_write_them() {
+    let typed = "{ type = 'csv', options = { columns = { n = 'Optional[int]' } } }";
+    assert_eq!(
+        pass_through("'csv'", typed, "n,kind\r\n30.0,a;b;c\r\nNA,\"d;\r\ne;f\"\r\n").json()["table"],
+        json!([{"n": 30, "kind": "a;b;c"}, {"n": null, "kind": "d;\r\ne;f"}])
+    );
+}
