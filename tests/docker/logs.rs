@@ -6,12 +6,13 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::site::Site;
-use crate::support::{Ran, signal};
+use crate::support::{Ran, signal, wait_for};
 
 on_every_engine!(
     logs_are_live_and_an_interrupt_ends_the_task,
     the_saved_logs_are_exact,
     a_task_may_close_its_streams_and_go_on,
+    a_pause_as_the_task_ends_never_cuts_a_result,
 );
 
 fn logs_are_live_and_an_interrupt_ends_the_task(site: Site) {
@@ -37,6 +38,30 @@ fn the_saved_logs_are_exact(site: Site) {
 fn a_task_may_close_its_streams_and_go_on(site: Site) {
     site.task("echo first; exec >&- 2>&-; sleep 2; echo 1 >O/n", "outputs.n = 'int'");
     assert_eq!(site.call(&[]).json(), json!({"n": 1}));
+}
+
+fn a_pause_as_the_task_ends_never_cuts_a_result(site: Site) {
+    // A little more than Docker and the socket hold, so that the task can end with the rest in a pipe.
+    const BYTES: u64 = 1_290_000;
+    let script = format!("echo ready >&2; until [ -e /tmp/go ]; do sleep 0.1; done; yes | head -c {BYTES}");
+    site.task(&script, "local_logs = false\noutputs.o = { type = 'File', from = 'stdout' }");
+    let child = site.start(&["--out", "out"]);
+    let task = site.docker(&["ps", "--format", "{{.Names}}", "--filter", &site.container_filter()]);
+    signal(&child, Signal::STOP);
+    site.docker(&["exec", "-d", &task, "touch", "/tmp/go"]);
+    // Where less is held, the task waits for its reader and does not end.
+    let mut looks = 0..100;
+    wait_for("the task to end", || {
+        (looks.next().is_none() || site.docker(&["inspect", "-f", "{{.State.Running}}", &task]) == "false")
+            .then_some(())
+    });
+    signal(&child, Signal::CONT);
+    let ran = Ran::wait(child);
+    if ran.code == Some(0) {
+        assert_eq!(site.path("out/o").metadata().unwrap().len(), BYTES);
+    } else {
+        ran.fails(1, &["may be missing"]);
+    }
 }
 
 #[test]

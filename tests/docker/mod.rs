@@ -26,4 +26,5 @@ mod outputs;
 pub mod private;
 pub mod relay;
 pub mod site;
+mod vm;
 mod wasi;

@@ -26,6 +26,14 @@ impl PrivateEngine {
         Self::start("docker")
     }
 
+    /// It sees [`shared`](Self::shared) through a mount that caches names and attributes.
+    pub fn docker_in_vm() -> Need<Self> {
+        program("dockerd")?;
+        tool("caching-mount", "passthrough_ll")?;
+        std::fs::metadata("/dev/fuse").map_err(|_| "it needs FUSE")?;
+        Self::start("docker-in-vm")
+    }
+
     /// One for all tests.
     pub fn podman() -> Need<&'static Self> {
         static PODMAN: LazyLock<Need<PrivateEngine>> = LazyLock::new(|| {
@@ -60,6 +68,10 @@ impl PrivateEngine {
     pub fn mounts(&self) -> String {
         let children = format!("/proc/{0}/task/{0}/children", self.process.id());
         format!("--mount=/proc/{}/ns/mnt", std::fs::read_to_string(children).unwrap().trim())
+    }
+
+    pub fn shared(&self) -> PathBuf {
+        self.folder.join("shared")
     }
 
     /// A folder whose contents the engine cannot see.

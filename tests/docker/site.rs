@@ -52,11 +52,18 @@ impl Site {
 
     /// The machine's engine behind a socket of the test's own.
     pub fn relayed() -> Need<Self> {
-        let mut site = Self::local()?;
-        let socket = site.path("../socket");
-        site.relay = Some(Relay::on_socket(&socket, &engine_socket()?));
-        site.host = Some(format!("unix://{}", socket.display()));
-        Ok(site)
+        Ok(Self::local()?.with_relay(&engine_socket()?))
+    }
+
+    pub fn relayed_to(engine: &PrivateEngine) -> Need<Self> {
+        Ok(Self::on(engine)?.with_relay(engine.host().trim_start_matches("unix://").as_ref()))
+    }
+
+    fn with_relay(mut self, engine: &Path) -> Self {
+        let socket = self.path("../socket");
+        self.relay = Some(Relay::on_socket(&socket, engine));
+        self.host = Some(format!("unix://{}", socket.display()));
+        self
     }
 
     pub fn podman() -> Need<Self> {
@@ -84,6 +91,11 @@ impl Site {
 
     pub fn containers(&self) -> Vec<String> {
         self.containers_on(self.direct_host.as_deref())
+    }
+
+    /// Selects this project's containers in `docker ps --filter`.
+    pub fn container_filter(&self) -> String {
+        format!("label=stevo.home={}", self.home().display())
     }
 
     pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {

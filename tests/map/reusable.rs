@@ -1,10 +1,12 @@
 //! Rows that share warm containers.
 
 use std::collections::HashSet;
+use std::net::{TcpListener, TcpStream};
 
 use serde_json::json;
 
 use super::{column, map, rows, with_numbers};
+use crate::docker::site::Site;
 use crate::support::{Project, Ran, image, wait_for};
 
 const WARM: &str = "reusable = { replicas = 1 }\ninputs.n = 'int'\n\
@@ -69,12 +71,41 @@ fn each_row_starts_with_empty_folders_and_no_stray_process() {
     let image = need!(image::busybox());
     let project = with_numbers(0..4);
     let script = r#"
-        find /var/outputs /tmp /dev/shm -mindepth 1; ls /left 2>/dev/null; pidof sleep httpd; netstat -atn | grep 8080
-        mkdir -p /var/outputs/left/x /tmp/.left/x; touch left '/dev/shm/a b'
+        find /var/outputs /tmp /var/tmp /dev/shm -mindepth 1; ls /left /..left 2>/dev/null
+        pidof sleep httpd; netstat -atn | awk '$4 ~ /:8080$/'
+        mkdir -p /var/outputs/left/x /tmp/.left/x /var/tmp; touch left ..left '/dev/shm/a b' /var/tmp/.a /tmp/..a '/tmp/*'
         httpd -p 8080 -h /etc && wget -qO- http://localhost:8080/group >/dev/null || echo 'cannot serve'
         setsid sleep 600 & sleep 600 &"#;
     project.shell_task("task.toml", &image, script, WARM);
     assert_eq!(column(map(&project, &[]).ok(), "/outputs/o"), json!(["", "", "", ""]));
+}
+
+#[test]
+fn a_port_that_a_closed_socket_still_holds_is_free_for_the_next_row() {
+    let site = need!(Site::local());
+    let gateway =
+        site.docker(&["run", "--rm", &site.image, "sh", "-c", "ip route | awk '/default/ { print $3 }'"]);
+    let peer =
+        need!(TcpListener::bind((gateway.as_str(), 0)).map_err(|_| "the engine's bridge is elsewhere"));
+    let port = peer.local_addr().unwrap().port();
+    // It calls each row back and never reads, so the row's socket outlives its process.
+    std::thread::spawn(move || {
+        let call_back = |row: TcpStream| TcpStream::connect((row.peer_addr()?.ip(), 8080));
+        peer.incoming().map(|row| call_back(row?)).collect::<Vec<_>>()
+    });
+    let script = format!(
+        "netstat -atn | grep -c ':8080 '
+        nc -l -p 8080 </dev/zero &
+        until netstat -ltn | grep -q ':8080 '; do kill -0 $! || exit; done
+        nc {gateway} {port}
+        until netstat -tn | awk '$3 > 0 && $4 ~ /:8080$/' | grep -q .; do kill -0 $! || exit; done"
+    );
+    // Fewer fresh rows would not share a network.
+    site.write("sheet.csv", format!("n\n{}", "1\n".repeat(9)));
+    for keys in [WARM, WARM.trim_start_matches("reusable = { replicas = 1 }")] {
+        let ran = map(site.task(&script, keys), &["-j1", "--timeout", "60"]);
+        assert_eq!(column(ran.ok(), "/outputs/o"), json!(vec!["0"; 9]));
+    }
 }
 
 #[test]
@@ -113,13 +144,14 @@ fn a_container_that_is_killed_is_replaced() {
 
 #[test]
 fn nothing_outlives_a_command_that_is_killed_in_the_middle_of_a_row() {
-    let image = need!(image::busybox());
-    let project = with_numbers([600, 600]);
-    project.shell_task("task.toml", &image, "echo started >&2; sleep {{.inputs.n}}", WARM);
-    let mut child = started(&project);
+    let site = need!(Site::local());
+    site.write("sheet.csv", "n\n600\n600\n").task("echo started >&2; sleep {{.inputs.n}}", WARM);
+    let mut child = started(&site);
     child.kill().unwrap();
     child.wait().unwrap();
-    wait_for("the container to remove itself", || project.containers().is_empty().then_some(()));
+    let running = ["ps", "-q", "--filter", &site.container_filter()];
+    wait_for("the container to end", || site.docker(&running).is_empty().then_some(()));
+    site.run(&["runs"]).ok();
 }
 
 /// A `map` whose first row has written to its log.

@@ -43,6 +43,39 @@ fn a_module_for_the_older_wasi_runs_too() {
 }
 
 #[test]
+fn a_module_for_the_older_wasi_keeps_its_exit_code() {
+    let project = Project::new();
+    project.write("task.toml", "image = { wasm = 'x.wasm' }");
+    for code in [0, 7, 256] {
+        let module = format!(
+            r#"(module (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+                 (memory (export "memory") 1) (func (export "_start") (call $exit (i32.const {code}))))"#
+        );
+        let ran = project.write("x.wasm", wat::parse_str(module).unwrap()).run(&RUN);
+        if code == 0 {
+            ran.ok()
+        } else {
+            ran.fails(1, &[&format!("exited with code {code}")])
+        };
+    }
+}
+
+#[test]
+fn a_feature_of_webassembly_that_is_missing_is_named() {
+    let project = Project::new();
+    project.write("task.toml", "image = { wasm = 'x.wasm' }");
+    for (feature, part) in [
+        ("exceptions", "(tag $t) (func (throw $t))"),
+        ("threads", "(memory 1 1 shared)"),
+        ("garbage collection", "(type (struct))"),
+    ] {
+        let module = format!(r#"(module (memory (export "memory") 1) (func (export "_start")) {part})"#);
+        project.write("x.wasm", wat::parse_str(module).unwrap());
+        project.run(&RUN).fails(2, &[&format!("uses WebAssembly's {feature}")]);
+    }
+}
+
+#[test]
 fn each_way_to_fail_is_named() {
     let project = Project::new();
     for (steps, setting, words) in [

@@ -1,6 +1,6 @@
 //! Contexts, engines that cannot see this machine's paths, and callers who are not root.
 
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -129,12 +129,33 @@ fn copying_leaves_no_volume_behind() {
 }
 
 #[test]
-fn a_refusal_under_selinux_names_the_way_out() {
+fn under_selinux_nothing_is_mounted() {
     let site = need!(Site::relayed());
-    site.task("echo 'cat: /var/inputs/f: Permission denied' >&2; exit 1", "");
-    assert!(!site.call(&[]).fails(1, &[]).stderr.contains("SELinux"));
+    site.write("f", "text").task("cp I/f O/o", "inputs.f = 'File'\noutputs.o = 'str'");
+    let mounts = || {
+        assert_eq!(site.call(&["f=f"]).json()["o"], "text");
+        site.relay().take_requests().contains(r#""Type":"bind""#)
+    };
+    assert!(mounts());
     site.relay().on("/info ", Fault::Answer(json!({"SecurityOptions": ["name=selinux"]}).to_string()));
-    site.call(&[]).fails(1, &["SELinux", "copy = true", "chcon"]);
+    assert!(!mounts());
+}
+
+#[test]
+fn a_rootless_engine_gets_a_copy_of_what_the_caller_reads_through_a_group() {
+    need!(root());
+    let site = need!(Site::relayed());
+    site.write("f", vec![b'x'; LARGE]).task("stat -c %i I/f >O/n", "inputs.f = 'File'\noutputs.n = 'int'");
+    let file = site.path("f");
+    std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o640)).unwrap();
+    let is_copied = |owner| {
+        std::os::unix::fs::chown(&file, Some(owner), None).unwrap();
+        site.call(&["f=f"]).json()["n"] != file.metadata().unwrap().ino()
+    };
+    assert!(!is_copied(54321));
+    site.relay().on("/info ", Fault::Answer(json!({"SecurityOptions": ["name=rootless"]}).to_string()));
+    assert!(is_copied(54321));
+    assert!(!is_copied(0));
 }
 
 #[test]
@@ -194,7 +215,14 @@ fn a_caller_who_is_not_root_owns_every_result_and_can_delete_all_that_is_left() 
     let ran = Ran::of(&mut stevo(&["map", "task.toml", "sheet.csv", "f=f", "-j1"]));
     assert_eq!(crate::map::column(ran.exits(1, &["timed out"]), "/outputs/n"), json!([4, null, 4, 4]));
 
-    assert_eq!(Ran::of(&mut stevo(&["gc", "--older-than", "0", "--json"])).json()["runs"], 5);
+    site.task(&format!("{CLOSED}; echo ready; sleep 600"), keys);
+    let mut killed = Ran::spawn(&mut stevo(&["map", "task.toml", "sheet.csv", "f=f", "-j1"]));
+    wait_for("a row", || Ran::of(&mut stevo(&["logs", "last"])).stdout.contains("ready").then_some(()));
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+    let running = ["ps", "-q", "--filter", &site.container_filter()];
+    wait_for("the warm container to end", || site.docker(&running).is_empty().then_some(()));
+
+    assert_eq!(Ran::of(&mut stevo(&["gc", "--older-than", "0", "--json"])).json()["runs"], 6);
     let left = files_in(&site.home());
     assert!(
         left.iter().all(|file| file == "salt"

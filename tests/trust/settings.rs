@@ -4,6 +4,7 @@ use chrono::DateTime;
 use serde_json::{Value as Json, json};
 
 use crate::docker::on_every_engine;
+use crate::docker::private::PrivateEngine;
 use crate::docker::relay::Fault;
 use crate::docker::site::Site;
 use crate::support::{Ran, files_in, repo};
@@ -140,6 +141,29 @@ fn a_gpu_is_asked_of_the_engine() {
     if ran.code != Some(0) {
         ran.fails(3, &["the engine needs a GPU"]);
     }
+}
+
+#[test]
+fn podman_gives_a_gpu_or_fails() {
+    let site = need!(Site::podman());
+    site.task("echo $GPU_0", SAID);
+    assert_eq!(site.call(&["--gpu", "1"]).json()["said"], "given");
+    site.call(&["--gpu", "2"]).fails(3, &["nvidia.com/gpu=1", "the engine needs a GPU"]);
+}
+
+#[test]
+fn what_podman_would_ignore_is_refused() {
+    let site = need!(Site::relayed_to(need!(PrivateEngine::podman())));
+    site.task("true", "").call(&["--memory", "32Mi", "--cpu", "500m"]).ok();
+    // Rootless Podman on cgroups v1 describes its containers so.
+    let unlimited = json!({"HostConfig": {"Memory": 0, "NanoCpus": 0, "CpuQuota": 0}});
+    site.relay().on("GET /containers/", Fault::Answer(unlimited.to_string()));
+    site.call(&["--memory", "32Mi"]).fails(2, &["`resources.memory` cannot be enforced"]);
+    site.call(&["--cpu", "500m"]).fails(2, &["`resources.cpu` cannot be enforced"]);
+
+    let old = json!({"Components": [{"Name": "Podman Engine", "Version": "4.9.3"}]});
+    site.relay().on("/version ", Fault::Answer(old.to_string()));
+    site.call(&["--gpu", "1"]).fails(2, &["`resources.gpu` cannot be enforced", "5.4"]);
 }
 
 #[test]

@@ -5,16 +5,18 @@ pub(crate) mod docker;
 pub mod kubernetes;
 mod logs;
 mod settings;
+mod slot;
 mod stage;
 pub(crate) mod wasi;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use logs::Logs;
 pub(crate) use settings::{environment, unenforced};
+pub(crate) use slot::Slot;
 pub use stage::Mount;
-pub(crate) use stage::{Slot, preview_mounts};
+pub(crate) use stage::preview_mounts;
 
 use crate::error::Result;
 use crate::event::{Cancel, Observer};
@@ -156,8 +158,4 @@ pub(crate) enum Exit {
     Crashed(String),
     /// The engine took it away, through no fault of the task's.
     Lost(String),
-}
-
-fn in_container(folder: &str, name: impl AsRef<Path>) -> PathBuf {
-    Path::new(folder).join(name)
 }

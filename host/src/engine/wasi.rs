@@ -111,7 +111,7 @@ impl Worker for &WasiEngine<'_> {
             task,
             attempt.inputs,
             slot,
-            Abilities { can_mount: &|| false, reads_all: true },
+            Abilities { can_mount: &|_| false, can_read: &|_| true },
             attempt.cancel,
         )?;
         let mut wasi = self.context(attempt, slot)?;

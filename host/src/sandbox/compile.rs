@@ -5,6 +5,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use wasmparser::{Validator, WasmFeatures};
 use wasmtime::component::Component;
 
 use super::{ENGINE, is_machines_fault, wrap};
@@ -53,14 +54,15 @@ impl Compiler {
         // The file may have been replaced since it was hashed.
         let digest = Digests::of_bytes(&bytes);
         tracing::debug!("compiling {} bytes of WebAssembly", bytes.len());
-        let bytes = wrap::as_component(&bytes).map_err(Error::request)?;
+        let refuse = |why: String| Error::request(missing_feature(&bytes).unwrap_or(why));
+        let wrapped = wrap::as_component(&bytes).map_err(refuse)?;
         // rayon's global pool, which wasmtime would use, panics if it is refused a thread.
         let pool = rayon::ThreadPoolBuilder::new().build().map_err(crate::runtime::no_thread)?;
-        let component = pool.install(|| Component::new(&ENGINE, bytes)).map_err(|error| {
+        let component = pool.install(|| Component::new(&ENGINE, wrapped)).map_err(|error| {
             if is_machines_fault(&error) {
                 Error::new(ErrorKind::System, format!("{error:#}"))
             } else {
-                Error::request(format!("it is not valid WebAssembly: {}", error.root_cause()))
+                refuse(format!("it is not valid WebAssembly: {}", error.root_cause()))
             }
         })?;
         if let Some(path) = self.path_for(&digest)
@@ -87,7 +89,7 @@ impl Compiler {
 
     fn path_for(&self, digest: &Digest) -> Option<PathBuf> {
         let mut compiler = DefaultHasher::new();
-        ENGINE.precompile_compatibility_hash().hash(&mut compiler);
+        (ENGINE.precompile_compatibility_hash(), wrap::VERSION).hash(&mut compiler);
         Some(self.cache.as_ref()?.join(format!("{digest}-{:016x}.cwasm", compiler.finish())))
     }
 
@@ -101,6 +103,21 @@ impl Compiler {
         #[allow(unsafe_code)]
         unsafe { Component::deserialize_file(&ENGINE, path) }.ok()
     }
+}
+
+/// Says which feature keeps valid WebAssembly from running here, if one does.
+fn missing_feature(bytes: &[u8]) -> Option<String> {
+    let is_valid = |features| Validator::new_with_features(features).validate_all(bytes).is_ok();
+    let missing = [
+        ("exceptions", WasmFeatures::EXCEPTIONS | WasmFeatures::LEGACY_EXCEPTIONS),
+        ("threads", WasmFeatures::THREADS | WasmFeatures::SHARED_EVERYTHING_THREADS),
+        ("garbage collection", WasmFeatures::GC | WasmFeatures::GC_TYPES),
+    ];
+    if !is_valid(WasmFeatures::all()) {
+        return None;
+    }
+    let (name, _) = missing.into_iter().find(|(_, feature)| !is_valid(WasmFeatures::all() - *feature))?;
+    Some(format!("it uses WebAssembly's {name}, a feature that stevo does not support"))
 }
 
 fn keep(component: &Component, path: &Path) -> Result<()> {

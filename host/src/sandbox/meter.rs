@@ -52,7 +52,7 @@ pub(crate) struct Meter {
     pub cancel: Cancel,
     /// Of all the guest's memories and tables together.
     pub used_bytes: u64,
-    most_bytes: u64,
+    max_bytes: u64,
     /// How far the clock is accounted for, if time spent waiting for the machine is given back.
     charged_until: Option<Instant>,
 }
@@ -73,7 +73,7 @@ impl Meter {
             deadline: None,
             cancel: Cancel::default(),
             used_bytes: 0,
-            most_bytes: memory_bytes.unwrap_or(u64::MAX),
+            max_bytes: memory_bytes.unwrap_or(u64::MAX),
             charged_until: None,
         }
     }
@@ -119,7 +119,7 @@ impl Meter {
     }
 
     fn spend(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        let used = self.used_bytes.checked_add(bytes as u64).filter(|used| *used <= self.most_bytes);
+        let used = self.used_bytes.checked_add(bytes as u64).filter(|used| *used <= self.max_bytes);
         self.used_bytes = used.ok_or(Stop::Memory)?;
         Ok(true)
     }

@@ -1,6 +1,7 @@
 //! WebAssembly under limits, for plugins and for WASI tasks.
 
 mod compile;
+mod exit_code;
 mod meter;
 mod pipe;
 mod sleep;
@@ -67,5 +68,6 @@ pub(crate) fn is_machines_fault(error: &wasmtime::Error) -> bool {
 
 pub(crate) fn link_wasi<T: Send>(linker: &mut Linker<Guest<T>>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_sync(linker)?;
+    exit_code::link(linker)?;
     sleep::link(linker)
 }

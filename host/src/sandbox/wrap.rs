@@ -6,6 +6,11 @@ use wasi_preview1_component_adapter_provider as adapters;
 use wasmparser::{Chunk, Parser, Payload};
 use wit_component::ComponentEncoder;
 
+use super::exit_code;
+
+/// Raise this when the same file gives another component, so that code compiled before is not used.
+pub(super) const VERSION: u32 = 2;
+
 /// The error says what the file is instead.
 pub(super) fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
     if bytes.is_empty() || !b"\0asm".starts_with(&bytes[..bytes.len().min(4)]) {
@@ -17,11 +22,12 @@ pub(super) fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
     if Parser::is_component(bytes) {
         return Ok(bytes.into());
     }
-    let adapter = match has_start(bytes) {
-        true => adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-        false => adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+    let (adapter, redirected) = match has_start(bytes) {
+        true => (adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER, exit_code::redirect(bytes)),
+        false => (adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER, None),
     };
-    let component = (ComponentEncoder::default().validate(true).module(bytes)).and_then(|encoder| {
+    let module = redirected.as_deref().unwrap_or(bytes);
+    let component = (ComponentEncoder::default().validate(true).module(module)).and_then(|encoder| {
         encoder.adapter(adapters::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter)?.encode()
     });
     component.map(Cow::Owned).map_err(|error| {

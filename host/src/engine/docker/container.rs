@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use bollard::models::ContainerCreateBody;
+use bollard::models::{ContainerCreateBody, ContainerState};
 use bollard::query_parameters::CreateContainerOptions;
 use futures_util::StreamExt;
 use tokio::time::timeout;
@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::DockerEngine;
 use super::client::refusal;
 use super::handle::{Handle, names_what_is_missing, refused_task};
+use super::limits::Limits;
 use crate::engine::{Attempt, Exit};
 use crate::error::{Error, Result};
 use crate::event::Cancel;
@@ -24,6 +25,10 @@ const GRACE: Duration = Duration::from_secs(5);
 const LATE_NEWS: Duration = Duration::from_millis(100);
 /// The code of a task that was killed, whose cause is worth a longer wait.
 const KILLED: i64 = 137;
+/// How long after a container's end Docker waits for its output to be read, before it drops the rest.
+const DRAIN_TIME: Duration = Duration::from_secs(2);
+/// Docker holds nearly twice this much for a reader that is slow, so a shorter output is never cut.
+const BUFFERED_BYTES: usize = 512 << 10;
 
 /// Dropping it removes the container, in the background.
 pub(super) struct Container<'a> {
@@ -68,6 +73,7 @@ impl<'a> Container<'a> {
         let options = CreateContainerOptions { name: Some(name.clone()), platform };
         let handle = Handle { client: engine.client.clone(), name };
         let container = Self { engine, owned: vec![handle.clone()], handle };
+        let limits = Limits::of(body.host_config.as_ref());
         // A request that is dropped half-way may still make a container, after we have looked for it.
         let created = with_grace(cancel, engine.client.docker.create_container(Some(options), body)).await;
         let created = created.inspect_err(|_| engine.remover.lose_track())?;
@@ -76,12 +82,12 @@ impl<'a> Container<'a> {
             Some((status, why)) if status == 400 || names_what_is_missing(why) => refused_task(why).into(),
             _ => engine.client.failure("create a container", &cause).into(),
         })?;
-        match created.warnings.iter().find(|warning| warning.to_lowercase().contains("discarded")) {
-            Some(warning) => {
-                Err(Error::engine(format!("the engine cannot enforce a limit: {warning}")).into())
-            }
-            None => Ok(container),
+        if let Some(warning) = created.warnings.iter().find(|text| text.to_lowercase().contains("discarded"))
+        {
+            return Err(Error::request(format!("the engine cannot enforce a limit: {warning}")).into());
         }
+        cancel.guard(engine.check_limits(&container, limits)).await?;
+        Ok(container)
     }
 
     /// Takes over the removal of a container whose volume this one uses: a volume goes only with
@@ -109,11 +115,12 @@ impl<'a> Container<'a> {
             Ok(streams) => streams.output,
             Err(why) => return Ok(Exit::Crashed(format!("its command cannot be run: {why}"))),
         };
-        let mut state = None;
+        let (mut state, mut output_bytes) = (None, 0);
         let exit = within(attempt.time_limit, async {
             while let Some(frame) = output.next().await {
                 let (stream, bytes) = self.frame(frame)?;
                 attempt.logs.write(stream, &bytes)?;
+                output_bytes += bytes.len();
             }
             state = self.state().await?;
             match state.as_ref().map(|state| (state.running, state.exit_code)) {
@@ -129,6 +136,12 @@ impl<'a> Container<'a> {
             Ok(Exit::Code(code))
         });
         let exit = exit.await?;
+        let is_result = exit == Exit::Code(0) && self.engine.setup.task.captured_streams().next().is_some();
+        if is_result && output_bytes > BUFFERED_BYTES && !self.was_drained(state.as_ref()).await {
+            return Err(Error::task("the end of the task's output may be missing: it was not read in time")
+                .note("Docker drops what is unread two seconds after a task ends, as when stevo is paused")
+                .hint("run it again; a result that the task writes to a file cannot be cut"));
+        }
         match (state.and_then(|state| state.oom_killed), memory_kill) {
             _ if exit == Exit::TimedOut => Ok(exit),
             (Some(true), _) => Ok(Exit::OutOfMemory),
@@ -141,6 +154,20 @@ impl<'a> Container<'a> {
                 Ok(if let Ok(Ok(())) = timeout(wait, news).await { Exit::OutOfMemory } else { exit })
             }
         }
+    }
+
+    /// Whether the engine passed on all of the ended task's output. Docker announces an end only
+    /// once it has, or has given up, so the delay by its own clock tells which.
+    async fn was_drained(&self, state: Option<&ContainerState>) -> bool {
+        let delay = async {
+            let ended = chrono::DateTime::parse_from_rfc3339(state?.finished_at.as_ref()?).ok()?;
+            let announced = timeout(GRACE, self.event("die", Some(ended.timestamp() - 1))).await.ok()??;
+            let announced = chrono::DateTime::from_timestamp_nanos(announced.time_nano?);
+            Some(announced.signed_duration_since(ended).to_std().unwrap_or_default())
+        };
+        // Podman waits for its reader however long that takes.
+        (!self.engine.ping().is_docker && self.client.is_podman().await)
+            || delay.await.is_some_and(|delay| delay < DRAIN_TIME)
     }
 }
 

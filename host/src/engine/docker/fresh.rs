@@ -1,6 +1,5 @@
 //! A new container for each attempt.
 
-use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use bollard::models::ContainerCreateBody;
@@ -8,7 +7,8 @@ use bollard::models::ContainerCreateBody;
 use super::container::{Container, NotCreated, with_grace};
 use super::network::Network;
 use super::{DockerEngine, spec};
-use crate::engine::stage::{Abilities, input_access, stage};
+use crate::engine::slot::input_access;
+use crate::engine::stage::{Abilities, stage};
 use crate::engine::{Attempt, Exit, Slot, Worker};
 use crate::error::Result;
 use crate::files::{Access, Folder, Tree};
@@ -39,7 +39,7 @@ impl<'a> FreshWorker<'a> {
         adjust: impl Fn(&mut ContainerCreateBody),
     ) -> Result<Prepared<'a>> {
         let engine = self.engine;
-        slot.reset(engine.setup.task)?;
+        slot.renew(engine.setup.task)?;
         if !engine.copies() {
             let mut body = self.mounted(attempt, slot, command)?;
             adjust(&mut body);
@@ -48,15 +48,15 @@ impl<'a> FreshWorker<'a> {
                 Err(NotCreated::Failed(error)) => return Err(error),
                 Err(NotCreated::PathUnseen) => engine.start_copying(),
             }
-            slot.reset(engine.setup.task)?;
+            slot.renew(engine.setup.task)?;
         }
         block_on(self.copied(attempt, command, adjust))
     }
 
     fn mounted(&mut self, attempt: &Attempt, slot: &Slot, command: &[String]) -> Result<ContainerCreateBody> {
         let (engine, task) = (self.engine, self.engine.setup.task);
-        let can_mount = LazyCell::new(|| engine.sees_all(attempt.inputs));
-        let abilities = Abilities { can_mount: &|| *can_mount, reads_all: engine.runs_as_root() };
+        let abilities =
+            Abilities { can_mount: &|path| engine.can_mount(path), can_read: &|tree| engine.can_read(tree) };
         let inputs = stage(task, attempt.inputs, slot, abilities, attempt.cancel)?;
         let mounts = [slot.mounts(task), inputs, engine.secret_mounts.clone()].concat();
         let mut body = spec::for_task(engine, command.to_vec(), &mounts);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::errors::Error as ApiError;
-use bollard::models::ContainerState;
+use bollard::models::{ContainerState, EventMessage};
 use bollard::query_parameters::{AttachContainerOptions, EventsOptions, RemoveContainerOptions};
 use futures_util::StreamExt;
 
@@ -13,7 +13,7 @@ use super::client::{Client, refusal};
 use crate::error::{Error, Result};
 use crate::event::Stream;
 
-const MOST_REFUSED_REMOVALS: u32 = 50;
+const MAX_REFUSED_REMOVALS: u32 = 50;
 
 /// Names a container. It does not own it.
 #[derive(Clone)]
@@ -50,9 +50,11 @@ impl Handle {
         let why = refusal(&cause).map_or("", |(_, why)| why);
         match why.split_once("exec: ").or_else(|| why.split_once("crun: ")) {
             Some((_, why)) => Ok(Err(why.trim_end_matches(": unknown").to_owned())),
-            None if why.contains("could not select device driver") => Err(client
-                .failure("give the task a GPU", &cause)
-                .hint("the engine needs a GPU and its container toolkit")),
+            None if why.contains("could not select device driver") || why.contains("CDI devices") => {
+                Err(client
+                    .failure("give the task a GPU", &cause)
+                    .hint("the engine needs a GPU and its container toolkit"))
+            }
             None if names_what_is_missing(why) => Err(refused_task(why)),
             None => Err(client.failure("start the container", &cause)),
         }
@@ -91,13 +93,18 @@ impl Handle {
 
     /// Ends only if the engine announces that it has killed a process for its memory.
     pub async fn memory_kill(self) {
-        let filters = [("container", self.name.as_str()), ("event", "oom")];
-        let filters = Some(filters.map(|(name, value)| (name.to_owned(), vec![value.to_owned()])).into());
-        let mut events =
-            self.client.unhurried().events(Some(EventsOptions { filters, ..Default::default() }));
-        if !matches!(events.next().await, Some(Ok(event)) if event.action.as_deref() == Some("oom")) {
+        if self.event("oom", None).await.is_none() {
             std::future::pending().await
         }
+    }
+
+    /// Waits for the engine to announce `action`, now or at a Unix time `since` which it did.
+    pub async fn event(&self, action: &str, since: Option<i64>) -> Option<EventMessage> {
+        let filters = [("container", self.name.as_str()), ("event", action)];
+        let filters = Some(filters.map(|(name, value)| (name.to_owned(), vec![value.to_owned()])).into());
+        let options = EventsOptions { filters, since: since.map(|time| time.to_string()), until: None };
+        let event = self.client.unhurried().events(Some(options)).next().await?.ok()?;
+        (event.action.as_deref() == Some(action)).then_some(event)
     }
 
     /// Kills every process at once, since nothing that the task does from here on will count.
@@ -105,12 +112,6 @@ impl Handle {
         // It fails if the container has just ended, and then the wait is short.
         let _ = self.client.docker.kill_container(&self.name, None).await;
         self.while_alive(self.wait()).await.map(drop)
-    }
-
-    /// Halts every process, and keeps the container.
-    pub async fn freeze(&self) -> Result<()> {
-        let paused = self.client.impatient().pause_container(&self.name).await;
-        paused.map_err(|cause| self.client.failure("pause the container", &cause))
     }
 
     /// Ends when the container is gone, also if it is removing itself.
@@ -125,7 +126,7 @@ impl Handle {
                 Some((404, _)) => return Ok(()),
                 Some((409, why)) if why.contains("in progress") => {}
                 // The kill fails if the container ends by itself at that moment, as an idle shell does.
-                Some(_) if refusals < MOST_REFUSED_REMOVALS => refusals += 1,
+                Some(_) if refusals < MAX_REFUSED_REMOVALS => refusals += 1,
                 _ => return Err(self.client.failure("remove a container", &cause)),
             }
             tokio::time::sleep(Duration::from_millis(10)).await;

@@ -1,7 +1,7 @@
 //! A container whose `sh` waits on its stdin and runs what it is sent.
 //!
 //! It needs no helper binary, and it cannot outlive this process: however that ends, the engine
-//! closes the shell's stdin, the shell exits, and the container removes itself.
+//! closes the shell's stdin, and the shell exits.
 
 use bollard::container::AttachContainerResults;
 use bollard::models::ContainerCreateBody;
@@ -9,8 +9,8 @@ use futures_util::StreamExt;
 use memchr::memmem;
 use tokio::io::AsyncWriteExt;
 
+use super::DockerEngine;
 use super::container::{Container, NotCreated};
-use super::{DockerEngine, spec};
 use crate::error::Result;
 use crate::event::{Cancel, Stream};
 
@@ -19,7 +19,7 @@ pub(super) struct IdleShell<'a> {
     pub container: Container<'a>,
 }
 
-/// The command to give [`spec`] for such a container.
+/// The command to give [`spec`](super::spec) for such a container.
 pub(super) fn command() -> Vec<String> {
     vec!["/bin/sh".to_owned()]
 }
@@ -32,7 +32,6 @@ impl<'a> IdleShell<'a> {
         cancel: &Cancel,
     ) -> Result<Option<Self>, NotCreated> {
         (body.open_stdin, body.stdin_once, body.attach_stdin) = (Some(true), Some(true), Some(true));
-        spec::host(&mut body).auto_remove = Some(true);
         let container = Container::create(engine, body, cancel).await?;
         let streams = cancel.guard(container.start(true)).await?;
         Ok(streams.ok().map(|streams| Self { streams, container }))
@@ -63,6 +62,19 @@ impl<'a> IdleShell<'a> {
             Ok(streams[Stream::Stdout as usize].answer())
         };
         self.container.while_alive(follow).await
+    }
+
+    /// Gives nothing if the file cannot be read. It uses only the shell's builtins.
+    pub async fn read_text_file(&mut self, path: &str) -> Result<Option<Vec<u8>>> {
+        let script = format!(
+            r#"while IFS= read -r _stevo || [ -n "$_stevo" ]; do printf '%s\n' "$_stevo"; done <{path}; _stevo=$?"#
+        );
+        let mut content = Vec::new();
+        let status = self.run(&script, |_, bytes| {
+            content.extend(bytes);
+            Ok(())
+        });
+        Ok((status.await?.as_deref() == Some("0")).then_some(content))
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) fn open_shell(setup: Setup, mut slot: Slot, attempt: &Attempt) -> (Re
         Ok(engine) => engine,
         Err(error) => return (Err(error), true),
     };
-    engine.check_sight();
+    engine.check_work_folder();
     let code = run(&mut FreshWorker::new(&engine), attempt, &mut slot);
     (code, engine.finish())
 }

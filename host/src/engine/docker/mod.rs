@@ -12,19 +12,23 @@ mod idle_shell;
 mod image;
 mod image_hold;
 mod interactive;
+mod limits;
 mod login;
+mod mount_probe;
+mod mount_table;
 mod network;
 mod orphans;
+mod ping;
 mod platform;
 mod pull;
 mod reach;
 mod reclaim;
 mod remover;
-mod sight;
 mod spec;
 mod transfer;
 mod warm;
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -33,12 +37,13 @@ use client::Client;
 pub(crate) use client::{Address, describe};
 use image::DockerImage;
 pub(crate) use interactive::open_shell;
+use mount_probe::MountProbe;
 pub(crate) use orphans::remove_orphans;
 use remover::Remover;
 
 use super::{Engine, ImageInfo, Mount, Setup, Worker};
 use crate::error::{Error, Result};
-use crate::files::{Access, write_file};
+use crate::files::{Access, Tree, write_file};
 use crate::runtime::block_on;
 
 pub(crate) struct DockerEngine<'a> {
@@ -48,10 +53,11 @@ pub(crate) struct DockerEngine<'a> {
     info: OnceLock<SystemInfo>,
     /// The CPU limit, lowered to what the engine has.
     cores: Option<f64>,
+    names_gpus_by_cdi: bool,
     secret_mounts: Vec<Mount>,
-    /// Whether data goes through the API, because the engine cannot see this machine's paths.
+    /// Whether data goes through the API, because the engine cannot mount this machine's paths.
     copies: AtomicBool,
-    sight: sight::Sight,
+    mount_probe: MountProbe,
     /// Whether the image turned out to have no `sh` to keep a container waiting.
     lacks_shell: AtomicBool,
     /// Whether the caller has been told that rows cannot share containers.
@@ -80,9 +86,10 @@ impl<'a> DockerEngine<'a> {
         let mut engine = Self {
             copies: (setup.config.copy_data || client.address.socket().is_none()).into(),
             remover: Remover::default(),
-            sight: sight::Sight::default(),
+            mount_probe: MountProbe::default(),
             info: OnceLock::new(),
             cores: None,
+            names_gpus_by_cdi: false,
             lacks_shell: false.into(),
             gave_up_reuse: false.into(),
             containers_made: 0.into(),
@@ -92,6 +99,7 @@ impl<'a> DockerEngine<'a> {
             secret_mounts,
         };
         engine.cores = setup.task.resources.cores().map(|cores| engine.within_reach(cores));
+        engine.names_gpus_by_cdi = block_on(setup.cancel.guard(engine.needs_cdi_names()))?;
         // This comes last, since only `finish` releases it.
         block_on(image_hold::take(&engine.client, &engine.image, setup.workspace))?;
         Ok(engine)
@@ -116,18 +124,29 @@ impl<'a> DockerEngine<'a> {
         self.info.get_or_init(|| block_on(self.setup.cancel.guard(ask)).unwrap_or_default())
     }
 
+    fn has_security_option(&self, name: &str) -> bool {
+        self.info().security_options.iter().flatten().any(|option| option.contains(name))
+    }
+
     fn copies(&self) -> bool {
         self.copies.load(Ordering::Relaxed)
     }
 
     fn start_copying(&self) {
-        tracing::debug!("the engine cannot see this machine's paths, so data goes through its API");
+        tracing::debug!("the engine cannot mount this machine's paths, so data goes through its API");
         self.copies.store(true, Ordering::Relaxed);
     }
 
     fn runs_as_root(&self) -> bool {
         let user = self.setup.task.user.as_ref().unwrap_or(&self.image.user);
         matches!(user.split(':').next(), Some("" | "0" | "root"))
+    }
+
+    /// Whether the task can read `tree` where it is. Under a rootless engine a task's root is only
+    /// the caller, without the caller's groups.
+    fn can_read(&self, tree: &Tree) -> bool {
+        tree.is_public()
+            || (self.runs_as_root() && (is_callers_own(tree) || !self.has_security_option("rootless")))
     }
 
     /// The program and its arguments, as the engine would put them together.
@@ -152,7 +171,7 @@ impl Engine for DockerEngine<'_> {
     }
 
     fn worker(&self) -> Box<dyn Worker + '_> {
-        self.check_sight();
+        self.check_work_folder();
         if self.setup.task.reusable.is_some() && self.setup.many_calls {
             Box::new(warm::WarmWorker::new(self))
         } else {
@@ -171,18 +190,21 @@ impl Engine for DockerEngine<'_> {
         (cores.unwrap_or(1), self.info().mem_total.and_then(|bytes| bytes.try_into().ok()))
     }
 
-    fn diagnose(&self, stderr: &str) -> Option<String> {
-        let has_selinux =
-            || self.info().security_options.iter().flatten().any(|option| option.contains("selinux"));
-        (!self.copies() && stderr.to_lowercase().contains("permission denied") && has_selinux()).then(|| {
-            "the engine uses SELinux, which refuses mounts that are not labelled for containers: set `copy = true` \
-             under [engine] in config.toml, or label them with `chcon -Rt container_file_t`"
-                .to_owned()
-        })
-    }
-
     fn finish(&self) -> bool {
         self.remover.finish()
             && block_on(image_hold::release(&self.client, &self.image, self.setup.workspace)).is_ok()
+    }
+}
+
+fn is_callers_own(tree: &Tree) -> bool {
+    let caller = rustix::process::geteuid().as_raw();
+    match tree {
+        Tree::Bytes(_) => true,
+        Tree::File(file) => file.owner.0 == caller,
+        Tree::Folder(folder) => {
+            let origin = folder.origin.as_ref();
+            origin.is_none_or(|(path, _)| path.metadata().is_ok_and(|folder| folder.uid() == caller))
+                && folder.entries.values().all(is_callers_own)
+        }
     }
 }

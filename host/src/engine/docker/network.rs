@@ -13,13 +13,16 @@ use super::{DockerEngine, spec};
 use crate::engine::{Mount, Slot};
 use crate::error::{Error, Result};
 use crate::event::Cancel;
-use crate::files::{Access, remove, write_file};
+use crate::files::{Access, write_file};
 use crate::runtime::block_on;
 
 /// These belong to the network's holder. Each task gets copies, so that its edits reach no other.
 const NETWORK_FILES: [&str; 3] = ["hosts", "resolv.conf", "hostname"];
 /// With networking off the engine writes no such file, and `localhost` would be unknown.
 const LOOPBACK_HOSTS: &str = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n";
+
+/// Defines the shell function `_stevo_port_is_taken`.
+pub(super) const PORTS_SCRIPT: &str = include_str!("ports.sh");
 
 #[derive(Default)]
 pub(super) struct Network<'a> {
@@ -47,6 +50,11 @@ impl<'a> Network<'a> {
             Some("host") => return Ok(()),
             _ => {}
         }
+        if let Some(lease) = &mut self.lease
+            && !block_on(cancel.guard(lease.is_clean()))?
+        {
+            self.lease = None;
+        }
         if self.lease.is_none() && engine.setup.many_calls && !engine.lacks_shell.load(Ordering::Relaxed) {
             self.lease = block_on(Lease::take(engine, cancel))?;
             engine.lacks_shell.fetch_or(self.lease.is_none(), Ordering::Relaxed);
@@ -61,6 +69,7 @@ impl<'a> Lease<'a> {
     async fn take(engine: &'a DockerEngine<'a>, cancel: &Cancel) -> Result<Option<Self>> {
         let mut body = spec::bare(engine, idle_shell::command());
         spec::host(&mut body).sysctls = Some(no_lingering_ports());
+        spec::host(&mut body).auto_remove = Some(true);
         let holder = match IdleShell::start(engine, body, cancel).await {
             Ok(holder) => holder,
             // An ordinary network may still work, and if not, its error is the one to show.
@@ -70,20 +79,19 @@ impl<'a> Lease<'a> {
         let Some(mut holder) = holder else { return Ok(None) };
         let mut files = Vec::new();
         for name in NETWORK_FILES {
-            let mut content = Vec::new();
-            let script = format!(
-                r#"while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done </etc/{name}; _stevo=$?"#
-            );
-            let status = cancel.guard(holder.run(&script, |_, bytes| {
-                content.extend(bytes);
-                Ok(())
-            }));
-            if status.await?.as_deref() != Some("0") {
+            let Some(content) = cancel.guard(holder.read_text_file(&format!("/etc/{name}"))).await? else {
                 return Ok(None);
-            }
+            };
             files.push((name, content));
         }
+        cancel.guard(holder.run(PORTS_SCRIPT, |_, _| Ok(()))).await?;
         Ok(Some(Self { holder, files }))
+    }
+
+    /// Whether the holder still runs, and the last task left no port taken.
+    async fn is_clean(&mut self) -> Result<bool> {
+        let script = "_stevo=clean; if _stevo_port_is_taken; then _stevo=; fi";
+        Ok(self.holder.run(script, |_, _| Ok(())).await?.as_deref() == Some("clean"))
     }
 }
 
@@ -93,9 +101,11 @@ pub(super) fn no_lingering_ports() -> std::collections::HashMap<String, String> 
 }
 
 fn add_file(body: &mut ContainerCreateBody, slot: &Slot, name: &str, content: &[u8]) -> Result<()> {
-    let mount =
-        Mount { source: slot.root.join(name), target: format!("/etc/{name}").into(), read_only: false };
-    remove(&mount.source)?;
+    let mount = Mount {
+        source: slot.attempt_folder.join(name),
+        target: format!("/etc/{name}").into(),
+        read_only: false,
+    };
     write_file(&mount.source, content, Access::AnyReads)?;
     spec::host(body).mounts.get_or_insert_default().push(spec::bind(&mount));
     Ok(())

@@ -30,11 +30,11 @@ pub(super) fn labels(Setup { workspace, config, .. }: Setup) -> HashMap<String, 
 }
 
 /// Removes each of the store's containers whose run is not alive, and gives their number.
-pub(crate) fn remove_orphans(address: Address, store: &Store, patience: Duration) -> Result<usize> {
+pub(crate) fn remove_orphans(address: Address, store: &Store, timeout: Duration) -> Result<usize> {
     let filter = format!("{STORE_LABEL}={}", store.label()?);
     crate::runtime::start()?;
     crate::runtime::block_on(async {
-        let client = Client::connect(address, patience).await?;
+        let client = Client::connect(address, timeout).await?;
         let filters = Some([("label".to_owned(), vec![filter])].into());
         let options = ListContainersOptions { all: true, filters, ..ListContainersOptions::default() };
         let containers = client.impatient().list_containers(Some(options)).await;

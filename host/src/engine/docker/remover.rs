@@ -11,7 +11,7 @@ use super::handle::Handle;
 use crate::runtime;
 
 /// After this long with no removal ending, the rest is left to the next command.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Remover {
@@ -45,7 +45,7 @@ impl Remover {
             let mut before = usize::MAX;
             while self.pending.len() < before {
                 before = self.pending.len();
-                if timeout(PATIENCE, self.pending.wait()).await.is_ok() {
+                if timeout(TIMEOUT, self.pending.wait()).await.is_ok() {
                     return !self.left_behind.load(Ordering::Relaxed);
                 }
             }

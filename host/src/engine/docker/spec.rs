@@ -50,8 +50,16 @@ pub(super) fn for_task(engine: &DockerEngine, command: Vec<String>, mounts: &[Mo
     host.memory_swap = host.memory;
     host.shm_size = bytes(&task.resources.shm);
     host.device_requests = task.resources.gpu.as_ref().map(|gpu| {
-        let capabilities = Some(vec![vec!["gpu".to_owned()]]);
-        vec![DeviceRequest { count: Some(gpu.count.into()), capabilities, ..DeviceRequest::default() }]
+        let mut request = DeviceRequest::default();
+        if engine.names_gpus_by_cdi {
+            request.driver = Some("cdi".to_owned());
+            request.device_ids =
+                Some((0..gpu.count).map(|index| format!("nvidia.com/gpu={index}")).collect());
+        } else {
+            request.count = Some(gpu.count.into());
+            request.capabilities = Some(vec![vec!["gpu".to_owned()]]);
+        }
+        vec![request]
     });
     body
 }

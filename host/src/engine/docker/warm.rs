@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 use super::container::{NotCreated, with_grace, within};
 use super::fresh::FreshWorker;
 use super::idle_shell::{self, IdleShell};
-use super::{DockerEngine, network, spec};
+use super::network::{self, PORTS_SCRIPT};
+use super::{DockerEngine, spec};
 use crate::engine::stage::{Abilities, stage};
 use crate::engine::{Attempt, Exit, Slot, Worker};
 use crate::error::{Error, Result};
@@ -30,7 +31,7 @@ impl<'a> WarmWorker<'a> {
 
     /// The inner error says why this task's containers cannot be kept warm.
     async fn start(&self, slot: &Slot, cancel: &Cancel) -> Result<Result<IdleShell<'a>, &'static str>> {
-        const REMOTE: &str = "the engine cannot see this machine's paths";
+        const REMOTE: &str = "the engine does not share this machine's file system";
         const NO_SHELL: &str = "the image has no /bin/sh";
         let (engine, task) = (self.engine, self.engine.setup.task);
         let is_shell_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -46,7 +47,11 @@ impl<'a> WarmWorker<'a> {
         }
         let mounts = [slot.mounts(task), engine.secret_mounts.clone()].concat();
         let mut body = spec::for_task(engine, idle_shell::command(), &mounts);
-        if task.network.as_deref() != Some("host") {
+        // Only through its container can another user's files be removed, so after a kill it must
+        // stay until the next command has done that.
+        spec::host(&mut body).auto_remove = Some(rustix::process::geteuid().is_root());
+        let has_own_network = task.network.as_deref() != Some("host");
+        if has_own_network {
             spec::host(&mut body).sysctls = Some(network::no_lingering_ports());
         }
         let mut shell = match IdleShell::start(engine, body, cancel).await {
@@ -59,12 +64,18 @@ impl<'a> WarmWorker<'a> {
             Err(NotCreated::Failed(error)) => return Err(error),
         };
 
+        // Through a cache, a row would find the names and the sizes of the row before it.
+        if !cancel.guard(shell.shares_folder(&slot.inputs)).await? {
+            return Ok(Err(REMOTE));
+        }
+
         let flag = |is_set: bool| if is_set { "yes" } else { "" };
         let workdir = Path::new(task.workdir.as_ref().unwrap_or(&engine.image.workdir));
         let script = format!(
-            "_stevo_limited={}; _stevo_keep_workdir={}\n{FUNCTIONS}",
+            "_stevo_limited={}; _stevo_keep_workdir={}; _stevo_own_network={}\n{PORTS_SCRIPT}\n{FUNCTIONS}",
             flag(task.resources.memory.is_some()),
             flag(mounts.iter().any(|mount| workdir.starts_with(&mount.target))),
+            flag(has_own_network),
         );
         Ok(match cancel.guard(shell.run(&script, |_, _| Ok(()))).await?.as_deref() {
             Some("1") => Ok(shell),
@@ -130,14 +141,14 @@ impl Worker for WarmWorker<'_> {
                 return self.fresh.insert(FreshWorker::new(engine)).attempt(attempt, slot);
             }
         };
-        let abilities = Abilities { can_mount: &|| false, reads_all: engine.runs_as_root() };
+        let abilities = Abilities { can_mount: &|_| false, can_read: &|tree| engine.can_read(tree) };
         stage(task, attempt.inputs, slot, abilities, attempt.cancel)?;
 
         block_on(async {
             let (exit, is_sound) = self.run(&mut shell, attempt, &command).await;
             if !is_sound && !rustix::process::geteuid().is_root() {
-                // A stopped container removes itself, and its files could then not be reclaimed.
-                let _ = with_grace(attempt.cancel, shell.container.freeze()).await;
+                // The task may still be writing files that would have to be reclaimed.
+                let _ = with_grace(attempt.cancel, shell.container.stop()).await;
             }
             let reclaimed =
                 with_grace(attempt.cancel, shell.container.reclaim(task, slot, exit.is_ok())).await;

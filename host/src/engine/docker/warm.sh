@@ -14,23 +14,33 @@ _stevo_count_kills() {
   done
 }
 
-# Calls a function with all that is in the folders where tools leave scratch files.
+# Calls the function $1 with each group of paths in the folders where tools leave scratch files.
 _stevo_with_scratch() {
-  "$1" /tmp/* /tmp/.[!.]* /dev/shm/* /dev/shm/.[!.]* /var/tmp/* ./* ./.[!.]*
+  _stevo_action=$1
+  set -- /tmp /var/tmp /dev/shm
+  # The working folder may be a data folder, which is the caller's to clear.
+  if [ -z "$_stevo_keep_workdir" ]; then set -- "$@" .; fi
+  for _stevo_folder; do
+    _stevo_with_matches "$_stevo_folder"/*
+    _stevo_with_matches "$_stevo_folder"/.*
+  done
 }
 
+# A pattern that matches nothing stays as it is, and a file may also have that very name.
+_stevo_with_matches() {
+  if [ -e "$1" ] || [ -L "$1" ]; then "$_stevo_action" "$@"; fi
+}
+
+# $_stevo_known holds each path and each whole group, between double slashes, which no path has.
 _stevo_remember() {
-  _stevo_listing="$*"
-  _stevo_known=
-  for _stevo_path; do _stevo_known="$_stevo_known<$_stevo_path>"; done
+  for _stevo_path in "$*" "$@"; do _stevo_known="$_stevo_known$_stevo_path//"; done
 }
 
 _stevo_remove_new() {
-  if [ "$*" = "$_stevo_listing" ]; then return; fi
+  case $_stevo_known in *"//$*//"*) return ;; esac
   for _stevo_path; do
-    case $_stevo_known in *"<$_stevo_path>"*) continue ;; esac
-    # The working folder may be a data folder, which is the caller's to clear.
-    case $_stevo_path in ./*) if [ -n "$_stevo_keep_workdir" ]; then continue; fi ;; esac
+    case $_stevo_path in */. | */..) continue ;; esac
+    case $_stevo_known in *"//$_stevo_path//"*) continue ;; esac
     rm -rf "$_stevo_path" || _stevo_spent=spent
   done
 }
@@ -55,10 +65,12 @@ _stevo_run() {
   done
 
   _stevo_with_scratch _stevo_remove_new
+  if [ -n "$_stevo_own_network" ] && _stevo_port_is_taken; then _stevo_spent=spent; fi
   if [ -n "$_stevo_limited" ] || [ "$_stevo_status" = 137 ]; then _stevo_count_kills; fi
   _stevo="$_stevo_status $_stevo_kills $_stevo_spent"
 }
 
 _stevo_kills=0
+_stevo_known=//
 _stevo_with_scratch _stevo_remember
 _stevo=$$
