@@ -2,7 +2,7 @@
 
 use common::document::{Fault, Reading, Readings};
 use stevo_plugin::value::{Map, Value};
-use stevo_syntax::yaml::{self, Content, Kind, Node, Span};
+use stevo_syntax::yaml::{self, Content, Entry, Kind, Node};
 
 pub fn document(text: &str, readings: &Readings) -> Result<Map, Fault> {
     match yaml::load(text).map_err(|fault| Fault::new(fault.span.start, fault.cause))? {
@@ -12,11 +12,13 @@ pub fn document(text: &str, readings: &Readings) -> Result<Map, Fault> {
     }
 }
 
-fn mapping(entries: Vec<(String, (Span, Node))>, reading_of: &dyn Fn(&str) -> Reading) -> Result<Map, Fault> {
-    entries
-        .into_iter()
-        .map(|(key, (_, node))| value(node, reading_of(&key)).map(|value| (key, value)))
-        .collect()
+fn mapping(entries: Vec<Entry>, reading_of: &dyn Fn(&str) -> Reading) -> Result<Map, Fault> {
+    let mut map = Map::with_capacity(entries.len());
+    for (key, (_, node)) in entries {
+        let value = value(node, reading_of(&key))?;
+        map.insert(key, value);
+    }
+    Ok(map)
 }
 
 fn value(Node { content, span }: Node, reading: Reading) -> Result<Value, Fault> {

@@ -50,7 +50,9 @@ fn faults_are_refused_with_their_place() {
     assert_reads_any_encoding::<Yaml>("é: |\n  two\n  lines\n");
     let levels: String =
         (1..20).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9))).collect();
+    let many_keys: String = (0..20).map(|n| format!("k{n}: 1\n")).collect();
     assert_refused::<Yaml>(&[
+        (&format!("{many_keys}k3: 2"), "line 21, column 1: the key \"k3\" is repeated"),
         ("é: 1\né: 2\n", "line 2, column 1: the key \"é\" is repeated"),
         ("# é\né: 18446744073709551616", "line 2, column 4: an integer has 64 bits"),
         ("a: 1e999", "a float has 64 bits"),

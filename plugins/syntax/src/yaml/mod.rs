@@ -2,7 +2,7 @@
 
 mod schema;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use indexmap::IndexMap;
@@ -29,9 +29,11 @@ pub enum Content {
     /// With its spelling, since a declared type may decide how that is read.
     Scalar(Kind, String),
     List(Vec<Node>),
-    /// Each value has its key's span with it.
-    Map(Vec<(String, (Span, Node))>),
+    Map(Vec<Entry>),
 }
+
+/// A key, and its span with its value.
+pub type Entry = (String, (Span, Node));
 
 /// Why a text cannot be loaded, and where.
 #[derive(Debug)]
@@ -50,7 +52,7 @@ impl Fault {
 pub fn load(text: &str) -> Result<Option<Node>, Fault> {
     let mut loader = Loader {
         parser: Parser::new_from_str(text),
-        cursor: Cursor { text, chars: 0, bytes: 0 },
+        cursor: Cursor { text, is_ascii: text.is_ascii(), chars: 0, bytes: 0 },
         anchors: HashMap::new(),
         copied: 0,
     };
@@ -75,12 +77,16 @@ pub fn load(text: &str) -> Result<Option<Node>, Fault> {
 /// Turns the parser's count of characters into bytes. Each place is near the last.
 struct Cursor<'a> {
     text: &'a str,
+    is_ascii: bool,
     chars: usize,
     bytes: usize,
 }
 
 impl Cursor<'_> {
     fn seek(&mut self, chars: usize) -> usize {
+        if self.is_ascii {
+            return chars.min(self.text.len());
+        }
         let (before, after) = self.text.split_at(self.bytes);
         for c in before.chars().rev().take(self.chars.saturating_sub(chars)) {
             (self.chars, self.bytes) = (self.chars - 1, self.bytes - c.len_utf8());
@@ -100,8 +106,6 @@ struct Loader<'a> {
     copied: usize,
 }
 
-type Entries = IndexMap<String, (Span, Node)>;
-
 impl<'a> Loader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Fault> {
         match self.parser.next_event() {
@@ -112,7 +116,7 @@ impl<'a> Loader<'a> {
                 let at = self.cursor.seek(error.marker().index());
                 Err(Fault::new(&(at..at), error.info()))
             }
-            None => Ok((Event::StreamEnd, self.cursor.bytes..self.cursor.bytes)),
+            None => Ok((Event::StreamEnd, 0..0)),
         }
     }
 
@@ -140,7 +144,7 @@ impl<'a> Loader<'a> {
             }
             Event::MappingStart(anchor, tag) => {
                 open(Kind::Map, tag.as_deref())?;
-                (Content::Map(self.entries(depth)?.into_iter().collect()), anchor)
+                (Content::Map(self.entries(depth)?), anchor)
             }
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).cloned();
@@ -168,8 +172,8 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Entries, Fault> {
-        let (mut own, mut merged) = (Entries::new(), Entries::new());
+    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
+        let (mut own, mut merged) = (Vec::new(), IndexMap::new());
         loop {
             let event = self.next()?;
             if matches!(event.0, Event::MappingEnd) {
@@ -187,18 +191,19 @@ impl<'a> Loader<'a> {
             let node = self.next_node(depth + 1)?;
             if is_merge {
                 merge(node, &mut merged)?;
-            } else if own.contains_key(&key) {
-                return Err(Fault::new(&span, format!("the key {key:?} is repeated")));
             } else {
-                own.insert(key, (span, node));
+                own.push((key, (span, node)));
             }
+        }
+        if let Some((key, (span, _))) = first_repeated(&own) {
+            return Err(Fault::new(span, format!("the key {key:?} is repeated")));
         }
         if merged.is_empty() {
             return Ok(own);
         }
         // Merged keys come first, as in PyYAML.
         merged.extend(own);
-        Ok(merged)
+        Ok(merged.into_iter().collect())
     }
 
     /// Counts a copy of `node` that is made at `span`, so that a few aliases cannot become gigabytes.
@@ -226,6 +231,16 @@ impl<'a> Loader<'a> {
     }
 }
 
+fn first_repeated(entries: &[Entry]) -> Option<&Entry> {
+    // Most mappings are a row of a few keys, where comparing them all is faster than hashing.
+    if entries.len() <= 16 {
+        let is_repeat = |at: &usize| entries[..*at].iter().any(|(key, _)| *key == entries[*at].0);
+        return (0..entries.len()).find(is_repeat).map(|at| &entries[at]);
+    }
+    let mut seen = HashSet::with_capacity(entries.len());
+    entries.iter().find(|(key, _)| !seen.insert(key))
+}
+
 fn check_depth(span: &Span, depth: usize) -> Result<(), Fault> {
     if depth < MAX_DEPTH {
         return Ok(());
@@ -238,7 +253,7 @@ fn in_full(tag: &Tag) -> String {
 }
 
 /// Adds what follows `<<`: a mapping, or a list of them in which the earlier wins.
-fn merge(node: Node, merged: &mut Entries) -> Result<(), Fault> {
+fn merge(node: Node, merged: &mut IndexMap<String, (Span, Node)>) -> Result<(), Fault> {
     match node.content {
         Content::Map(entries) => {
             for (key, entry) in entries {
