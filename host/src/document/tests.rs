@@ -74,7 +74,7 @@ fn a_character_that_looks_like_another_is_named() {
     for (syntax, text, hint) in [
         (
             Syntax::Toml,
-            "é = 1\na =\u{a0}1",
+            "'é' = 1\na =\u{a0}1",
             "this line has a no-break space (U+00A0) in column 4: type a plain space",
         ),
         (
