@@ -81,6 +81,11 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     }
 }
 
+/// Reads a number of bytes as a task file spells it: `500M` or `4Gi`.
+pub fn parse_size(text: &str) -> Result<u64> {
+    if text == "0" { Ok(0) } else { from_text(text, Quantity::bytes).map(|size| size.whole()) }
+}
+
 fn from_text<T>(text: &str, read: fn(&Node) -> Result<T, Mismatch>) -> Result<T> {
     read(&Node::unplaced(Kind::Text(text.to_owned()))).map_err(|mismatch| {
         Error::request(format!("the value {}", mismatch.message)).maybe_hint(mismatch.hint)

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,6 +26,18 @@ pub enum ErrorKind {
     Cancelled,
 }
 
+/// How a task that ran has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Failure {
+    /// It exited with this code.
+    Exit(i64),
+    /// It, or a process of its own, was killed for its memory.
+    OutOfMemory,
+    /// It passed its time limit.
+    Timeout,
+}
+
 /// What went wrong, where, and what to do about it.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Report>);
@@ -36,6 +49,8 @@ struct Report {
     location: Option<Location>,
     notes: Vec<String>,
     hints: Vec<String>,
+    failure: Option<Failure>,
+    cause: Option<Arc<anyhow::Error>>,
 }
 
 /// A place in a file that the caller wrote.
@@ -55,8 +70,8 @@ pub struct Location {
 impl Error {
     /// An error that says `message`.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self(Box::new(Report { kind, message, location: None, notes: Vec::new(), hints: Vec::new() }))
+        let (message, notes, hints) = (message.into(), Vec::new(), Vec::new());
+        Self(Box::new(Report { kind, message, location: None, notes, hints, failure: None, cause: None }))
     }
 
     /// An error of kind [`ErrorKind::Request`].
@@ -83,6 +98,24 @@ impl Error {
     /// Whose fault it is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// How the task failed, if it was by its exit code, its memory or its time.
+    pub fn failure(&self) -> Option<Failure> {
+        self.0.failure
+    }
+
+    pub(crate) fn failed(failure: Failure, message: impl Into<String>) -> Self {
+        let mut error = Self::task(message);
+        error.0.failure = Some(failure);
+        error
+    }
+
+    /// Keeps the error of a lower layer as this one's [`source`](std::error::Error::source).
+    #[must_use]
+    pub(crate) fn caused_by(mut self, cause: impl Into<anyhow::Error>) -> Self {
+        self.0.cause = Some(Arc::new(cause.into()));
+        self
     }
 
     /// The cause, without its notes and hints.
@@ -153,7 +186,11 @@ impl Error {
     pub(crate) fn reworded(mut self, rewrite: impl Fn(&str) -> String) -> Self {
         let report = &mut *self.0;
         for text in report.notes.iter_mut().chain(&mut report.hints).chain([&mut report.message]) {
-            *text = rewrite(text);
+            let rewritten = rewrite(text);
+            if rewritten != *text {
+                // The cause would still say what was taken out.
+                (*text, report.cause) = (rewritten, None);
+            }
         }
         self
     }
@@ -170,7 +207,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.cause.as_deref().map(AsRef::as_ref)
+    }
+}
 
 /// Words a failed operation on a file.
 pub(crate) trait OnPath<T> {
@@ -186,10 +227,12 @@ pub(crate) trait OnPath<T> {
     }
 }
 
-impl<T, E: fmt::Display> OnPath<T> for Result<T, E> {
+impl<T, E: Into<anyhow::Error>> OnPath<T> for Result<T, E> {
     fn on_path(self, verb: &str, path: &Path) -> Result<T> {
         self.map_err(|cause| {
+            let cause: anyhow::Error = cause.into();
             Error::new(ErrorKind::System, format!("cannot {verb} `{}`: {cause}", path.display()))
+                .caused_by(cause)
         })
     }
 }

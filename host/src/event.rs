@@ -31,6 +31,16 @@ impl Stream {
     }
 }
 
+/// One call of a run, counted from 1. In a `map` it is the row's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub struct CallId(pub u64);
+
+impl std::fmt::Display for CallId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// Something that the caller may want to show.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -63,7 +73,7 @@ pub enum Event<'a> {
         /// Why it failed.
         error: &'a Error,
     },
-    /// The result came from the cache.
+    /// The result came from the cache or from `resume`.
     CacheHit {
         /// The run that made it.
         run: &'a str,
@@ -76,9 +86,12 @@ pub enum Event<'a> {
         extra_columns: &'a [String],
     },
     /// A row of a `map` has ended, though rows before it may still be running.
+    #[non_exhaustive]
     RowEnded {
         /// Its number, from 1.
         row: u64,
+        /// Its name, if the `map` has key columns.
+        key: Option<&'a str>,
         /// Its cells that match no input.
         extra: &'a stevo_plugin::value::Map,
         /// Why it failed, if it did.
@@ -88,19 +101,35 @@ pub enum Event<'a> {
 
 /// Receives [`Event`]s, from any thread. The default drops them.
 #[derive(Clone, Default)]
-pub struct Observer(Option<Arc<Listener>>);
+pub struct Observer {
+    listener: Option<Arc<Listener>>,
+    call: Option<CallId>,
+}
 
-type Listener = dyn Fn(Event<'_>) + Send + Sync;
+type Listener = dyn Fn(Option<CallId>, Event<'_>) + Send + Sync;
 
 impl Observer {
     /// Calls `listener` with each event.
     pub fn new(listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
-        Self(Some(Arc::new(listener)))
+        Self::with_calls(move |_, event| listener(event))
+    }
+
+    /// Calls `listener` with each event, and with its call unless it concerns them all.
+    pub fn with_calls(listener: impl Fn(Option<CallId>, Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), call: None }
+    }
+
+    pub(crate) fn for_call(&self, call: Option<CallId>) -> Self {
+        Self { listener: self.listener.clone(), call }
+    }
+
+    pub(crate) fn is_listening(&self) -> bool {
+        self.listener.is_some()
     }
 
     pub(crate) fn notify(&self, event: Event<'_>) {
-        if let Some(listener) = &self.0 {
-            listener(event);
+        if let Some(listener) = &self.listener {
+            listener(self.call, event);
         }
     }
 

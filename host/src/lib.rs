@@ -18,11 +18,13 @@
 #![deny(unsafe_code)]
 
 mod config;
+mod deliver;
 mod doctor;
 mod document;
 mod engine;
 mod error;
 mod event;
+mod execute;
 mod files;
 pub mod flyte;
 mod http;
@@ -35,26 +37,27 @@ mod plan;
 pub mod plugin;
 mod quote;
 mod remote;
-mod run;
 mod runtime;
 mod sandbox;
+mod session;
 mod sheet;
 pub mod store;
 pub mod task;
 mod value;
 mod wording;
 
-pub use config::{Config, PluginLimits, parse_duration};
+pub use config::{Config, PluginLimits, parse_duration, parse_size};
 pub use doctor::{Finding, examine};
 pub use document::Syntax;
 pub use engine::{Mount, kubernetes};
-pub use error::{Error, ErrorKind, Location, Result};
-pub use event::{Cancel, Event, Observer, Stream};
-pub use map::{MapOptions, Row, Summary};
+pub use error::{Error, ErrorKind, Failure, Location, Result};
+pub use event::{CallId, Cancel, Event, Observer, Stream};
+pub use execute::Secrets;
+pub use map::{MapOptions, Row};
 pub use outputs::Outputs;
 pub use plan::{Inputs, Plan, Runner};
 pub use quote::{command_line, shell_quote};
-pub use run::{Outcome, Preview, RunOptions, Secrets, clean_up_orphans};
+pub use session::{CallHandle, Forecast, Outcome, Preview, RunOptions, Session, Summary, clean_up_orphans};
 pub use sheet::Sheet;
 pub use stevo_plugin::value::{DateTime, Map, TimeDelta, Type, Value};
 pub use store::Store;

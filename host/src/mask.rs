@@ -6,8 +6,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use memchr::memmem;
+use serde::Serialize;
 
-use crate::error::{OnPath, Result};
+use crate::error::{Error, OnPath, Result};
+use crate::event::{Event, Observer};
 use crate::files::Tree;
 
 const HIDDEN: &[u8] = b"***";
@@ -43,6 +45,46 @@ impl Mask {
 
     pub fn text(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    }
+
+    pub fn error(&self, error: Error) -> Error {
+        error.reworded(|text| self.message(text))
+    }
+
+    /// An observer that hides secrets in each event before `observer` sees it.
+    pub fn observer(&self, observer: &Observer) -> Observer {
+        if self.is_empty() || !observer.is_listening() {
+            return observer.clone();
+        }
+        let (mask, observer) = (self.clone(), observer.clone());
+        Observer::with_calls(move |call, event| {
+            let observer = observer.for_call(call);
+            match event {
+                Event::Command(argv) => {
+                    observer.notify(Event::Command(&Vec::from_iter(argv.iter().map(|word| mask.text(word)))));
+                }
+                Event::Notice(text) => observer.notice(mask.message(text)),
+                Event::Retrying { attempt, delay, error } => {
+                    observer.notify(Event::Retrying { attempt, delay, error: &mask.error(error.clone()) });
+                }
+                other => observer.notify(other),
+            }
+        })
+    }
+
+    /// `value` as JSON, with secrets hidden in the fields that hold the caller's data. It goes field
+    /// by field, since a short secret could also be part of an id, a hash or a date.
+    pub fn stored_json(&self, value: &impl Serialize, fields: &[&str]) -> serde_json::Result<Vec<u8>> {
+        if self.is_empty() {
+            return serde_json::to_vec(value);
+        }
+        let mut json = serde_json::to_value(value)?;
+        for field in fields {
+            if let Some(part) = json.pointer_mut(field) {
+                self.json(part);
+            }
+        }
+        serde_json::to_vec(&json)
     }
 
     /// For stevo's own words, which may have cut a secret short at `…`.

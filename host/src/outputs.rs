@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use stevo_plugin::value::{Map, Value};
+use stevo_plugin::value::{Map, Type, Value};
 
 use crate::packed::Packed;
 use crate::value::move_paths;
@@ -63,6 +63,39 @@ impl Outputs {
         self.0.insert(name.to_owned(), Held::Packed(value));
     }
 
+    /// Each result as it is stored, unless one nests too deep for that.
+    pub(crate) fn packed(&self) -> Option<IndexMap<String, Packed>> {
+        let pack = |held: &Held| match held {
+            Held::Value(value) => Packed::new(value.to_msgpack(), usize::MAX).ok(),
+            Held::Packed(packed) => Some(packed.clone()),
+        };
+        self.0.iter().map(|(name, held)| Some((name.clone(), pack(held)?))).collect()
+    }
+
+    /// Stored results with their types, unless one is missing.
+    pub(crate) fn unpacked<'a>(
+        types: impl Iterator<Item = (&'a String, &'a Type)>,
+        mut stored: IndexMap<String, Packed>,
+    ) -> Option<Self> {
+        let held = types.map(|(name, ty)| {
+            let (name, packed) = stored.swap_remove_entry(name)?;
+            Some(match ty.innermost() {
+                Type::Custom(_) | Type::Dict => (name, Held::Packed(packed)),
+                _ => (name, Held::Value(packed.to_value().typed(ty))),
+            })
+        });
+        held.collect::<Option<_>>().map(Self)
+    }
+
+    /// About how many bytes of memory they take.
+    pub(crate) fn size(&self) -> usize {
+        let size = |held: &Held| match held {
+            Held::Value(value) => value_size(value),
+            Held::Packed(packed) => packed.bytes().len(),
+        };
+        self.0.values().map(size).sum()
+    }
+
     /// Gives each File and Dir that is on this machine a new path.
     pub(crate) fn move_paths(&mut self, moved: &dyn Fn(&Path) -> PathBuf) {
         for held in self.0.values_mut() {
@@ -71,6 +104,19 @@ impl Outputs {
             }
         }
     }
+}
+
+/// About how many bytes of memory a value takes.
+pub(crate) fn value_size(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::Str(text) | Value::File(text) | Value::Dir(text) => text.len(),
+            Value::List(items) => items.iter().map(value_size).sum(),
+            Value::Map(map) => {
+                map.iter().map(|(key, item)| size_of::<String>() + key.len() + value_size(item)).sum()
+            }
+            _ => 0,
+        }
 }
 
 impl From<Map> for Outputs {

@@ -31,7 +31,7 @@ fn a_restart_of_the_api_server_loses_no_row_and_no_log_line_and_repeats_none() {
     read_until(&mut map, |line| line.contains("out of reach"));
     namespace.cluster.order("start-api");
     let run = site.run(&["runs", "last", "--json"]).json()["id"].take();
-    let journal = site.home().join("runs").join(run.as_str().unwrap()).join("rows.jsonl");
+    let journal = site.home().join("runs").join(run.as_str().unwrap()).join("calls.jsonl");
     wait_for("the other rows", || (site.read(&journal).lines().count() == 4).then_some(()));
     namespace.let_go(&namespace.running_tasks(1)[0]);
 

@@ -72,14 +72,11 @@ fn a_row_whose_input_or_task_changed_runs_again() {
 }
 
 #[test]
-fn a_result_that_was_deleted_is_made_again_and_one_that_was_edited_is_kept() {
+fn a_result_that_was_deleted_comes_back_and_one_that_was_edited_is_kept() {
     let options = ["--resume", "--out", "out"];
     let project = after_a_failure(&options);
     std::fs::remove_file(project.path("out/1/o")).unwrap();
-    assert_eq!(
-        contents(&project, map(&project, &options).exits(0, &["2 succeeded, 0"])),
-        ["first", "second"]
-    );
+    assert_eq!(contents(&project, map(&project, &options).exits(0, &["(1 reused)"])), ["first", "second"]);
     project.write("out/2/o", "my notes");
     map(&project, &options).fails(2, &["out/2/o", "--force"]);
     assert_eq!(project.read("out/2/o"), "my notes");

@@ -39,7 +39,7 @@ fn no_more_rows_run_at_once_than_asked_for() {
     project.wasi_task("task.toml", "sleep 0.3", "inputs = { n = 'int' }");
     map(&project, &["-j", "3"]).ok();
     let id = project.run(&["runs", "last", "--json"]).json()["id"].clone();
-    let journal = project.read(project.home().join("runs").join(id.as_str().unwrap()).join("rows.jsonl"));
+    let journal = project.read(project.home().join("runs").join(id.as_str().unwrap()).join("calls.jsonl"));
     let time =
         |text: &serde_json::Value| text.as_str().unwrap().parse::<chrono::DateTime<chrono::Utc>>().unwrap();
     let attempts = journal

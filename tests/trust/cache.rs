@@ -36,7 +36,7 @@ fn whatever_can_change_a_result_is_a_miss_that_says_so() {
     let keys = "cache = 'auto'\ninputs = { f = 'File', n = { type = 'int', default = 1 } }\n";
     site.write("a", "1").write("b", "1").wasi("echo", keys);
     miss(&site, &["f=a"], "no result of this task is stored");
-    hit(&site, &["f=b", "n=01", "--retries", "2", "--timeout", "99"]);
+    hit(&site, &["f=b", "n=01", "--retries", "2", "--timeout", "99", "--memory", "64Mi"]);
     miss(&site, &["f=a", "n=2"], "input `n` changed");
     site.write("a", "2");
     miss(&site, &["f=a", "n=2"], "input `f` changed");
@@ -44,7 +44,6 @@ fn whatever_can_change_a_result_is_a_miss_that_says_so() {
     let mut keys = keys.to_owned();
     for (key, value) in [
         ("env_vars", "{ A = 'b' }"),
-        ("resources", "{ memory = '64Mi' }"),
         ("workdir", "'/var/outputs'"),
         ("arguments", "['more']"),
         ("outputs", "{ o = 'Optional[str]' }"),
@@ -181,8 +180,8 @@ fn an_input_that_is_edited_during_the_run_leaves_no_entry_even_if_the_edit_is_un
         site.run(&["logs", "last"]).stderr.contains("seen").then_some(())
     });
     site.write("d/f", "first");
-    Ran::wait(child).exits(0, &["not cached: an input changed during the run"]);
-    assert_eq!(files_in(&site.home().join("cache")), [""; 0]);
+    Ran::wait(child).fails(1, &["input `d` changed while the task ran"]);
+    assert_eq!(files_in(&site.home().join("index")), [""; 0]);
 }
 
 #[test]
@@ -200,11 +199,12 @@ fn nothing_done_to_a_returned_file_reaches_the_cache() {
 fn a_damaged_entry_is_a_miss_and_is_mended() {
     let site = Site::without_engine();
     site.write("f", "true").wasi("copy I/f O/o", COPY).call(&["f=f"]).ok();
-    let cache = site.home().join("cache");
-    for part in ["files/o", "entry.json"] {
-        let file = files_in(&cache).into_iter().find(|file| file.ends_with(part)).unwrap();
-        fs::write(cache.join(file), "lies").unwrap();
-        assert_eq!(result(&site, &miss(&site, &["f=f"], "the stored result")), "true");
+    for (folder, why) in [("objects", "the stored result"), ("runs", "no result"), ("index", "no result")] {
+        for file in files_in(&site.home().join(folder)).iter().map(|file| site.home().join(folder).join(file))
+        {
+            fs::remove_file(&file).and_then(|()| fs::write(&file, "lies")).unwrap();
+        }
+        assert_eq!(result(&site, &miss(&site, &["f=f"], why)), "true");
         assert_eq!(result(&site, &hit(&site, &["f=f"])), "true");
     }
 }
@@ -219,9 +219,9 @@ fn the_policy_says_what_counts() {
         )
     };
     for (cache, flag) in [("", "-v"), ("cache = 'disable'", "-v"), ("cache = 'auto'", "--no-cache")] {
-        task("a", cache).call(&["threads=1", flag]).ok();
-        assert!(!site.home().join("cache").exists());
+        assert!(!task("a", cache).call(&["threads=1", flag]).ok().stderr.contains("cached result"));
     }
+    miss(&site, &["threads=1"], "the stored result was not cached");
     task("a", "cache.ignored_inputs = ['threads']").call(&["threads=1"]).ok();
     hit(&site, &["threads=2"]);
     assert!(!site.call(&["threads=1", "--no-cache"]).ok().stderr.contains("cached result"));

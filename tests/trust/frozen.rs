@@ -1,5 +1,5 @@
-//! `format-1` is a store as the first release wrote it. It is never made again or edited: every later
-//! version must open it.
+//! `format-1` and `format-1-released` are stores as the first release wrote them, the second with its
+//! project. They are never made again or edited: every later version must open them.
 
 use std::process::Command;
 
@@ -36,16 +36,27 @@ fn its_runs_logs_and_rows_can_be_read_and_collected() {
     assert!(reclaimed.is_ok_and(|reclaimed| reclaimed.cache_entries == 1));
 }
 
-/// A key covers the bundled plugins, which change. So the entry is put under today's key.
 #[test]
-fn its_cache_entry_is_a_hit() {
+fn its_cached_results_and_rows_are_reused() {
     let site = Site::without_engine();
-    site.wasi("write O/n 0 ; write O/f today", "cache = 'auto'\noutputs = { n = 'int', f = 'File' }");
-    site.call(&[]).ok();
-    let cache = site.home().join("cache");
-    let entry = files_in(&cache).into_iter().find(|file| file.ends_with("entry.json")).unwrap();
-    let frozen = repo("tests/trust/format-1/cache").read_dir().unwrap().next().unwrap().unwrap();
-    copy(&format!("{}/.", frozen.path().display()), cache.join(entry).parent().unwrap());
-    let result = site.call(&[]).exits(0, &["cached result"]).json();
-    assert_eq!((&result["n"], site.read(result["f"].as_str().unwrap())), (&json!(7), "7".to_owned()));
+    copy("../format-1-released/.", &site.path(".."));
+    // git keeps neither the store's own path nor the times by which it knows the files in `out`.
+    let rows = site.home().join("runs/20270104-165838-4aaf8cb1/rows.jsonl");
+    site.write(&rows, site.read(&rows).replace("/example/project/", site.path("").to_str().unwrap()));
+    let delivered = std::time::UNIX_EPOCH + std::time::Duration::new(1_799_081_918, 322_034_195);
+    for file in ["out/1/f", "out/2/f"] {
+        std::fs::File::open(site.path(file)).unwrap().set_modified(delivered).unwrap();
+    }
+
+    for _ in 0..2 {
+        let hit = site.run(&["run", "cached.toml", "n=5"]);
+        let result = hit.exits(0, &["cached result of run 20270104-165837-b8cba0c4"]).json();
+        assert_eq!((&result["x"], site.read(result["f"].as_str().unwrap())), (&json!(7.0), "7".to_owned()));
+        site.write("sheet.csv", "n\n1\n2\n3\n");
+    }
+    for reused in ["3 succeeded (2 reused)", "3 succeeded (3 reused)"] {
+        site.run(&["map", "task.toml", "sheet.csv", "--out", "out", "--resume"]).exits(0, &[reused]);
+        assert_eq!(files_in(&site.path("out")), ["1/f", "2/f", "3/f"]);
+    }
+    assert_eq!(site.run(&["logs", "last", "--row", "2"]).ok().stdout, "7");
 }

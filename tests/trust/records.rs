@@ -27,7 +27,7 @@ fn a_record_says_what_ran_and_how_it_ended() {
     site.task("echo {{.inputs.n}} >O/o", "inputs.n = 'int'\noutputs.o = 'int'").call(&["n=4"]).ok();
     let record = site.last_record();
     for (field, value) in [
-        ("/version", json!(1)),
+        ("/version", json!(2)),
         ("/status", json!("succeeded")),
         ("/task/image", json!(site.image)),
         ("/image_id", json!(site.docker(&["inspect", "-f", "{{.Id}}", &site.image]))),

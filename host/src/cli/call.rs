@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use stevo::task::CacheBehavior;
 use stevo::{Inputs, Result, RunOptions, Runner, Secrets, Task};
 
 use super::Context;
@@ -22,6 +23,9 @@ pub struct CallArgs {
     /// Let results replace what is in --out
     #[arg(long)]
     force: bool,
+    /// Take the stored result of each call that has succeeded before, even with the cache off
+    #[arg(long)]
+    resume: bool,
     /// Print what would run, and start nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -53,12 +57,15 @@ impl CallArgs {
     }
 
     pub fn options(&self, task: &Task, display: &Display, context: &Context) -> Result<RunOptions> {
+        // A dry run needs them only to find stored results.
+        let reads_secrets = !self.dry_run || self.resume || task.cache.behavior != CacheBehavior::Disable;
         Ok(RunOptions {
             kubernetes: self.kubernetes.options(),
             flyte: context.flyte.clone(),
             out: self.out.clone(),
             force: self.force,
-            secrets: if self.dry_run { Secrets::default() } else { self.overrides.secrets.read(task)? },
+            resume: self.resume,
+            secrets: if reads_secrets { self.overrides.secrets.read(task)? } else { Secrets::default() },
             observer: display.observer(context.quiet),
             cancel: if self.dry_run { stevo::Cancel::default() } else { context.signals.cancel() },
         })

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use stevo::{EngineKind, Result, Runner};
 
-use super::overrides::Engine;
+use super::overrides::{Engine, ReachArgs};
 use super::{Context, output, report};
 
 /// Validate task files, with no engine running
@@ -17,6 +17,8 @@ pub struct Args {
     /// The engine to check against [default: where the image can run]
     #[arg(long)]
     engine: Option<Engine>,
+    #[command(flatten)]
+    reach: ReachArgs,
 }
 
 impl Args {
@@ -39,7 +41,7 @@ impl Args {
     }
 
     fn check(&self, path: &Path, context: &Context) -> Result<()> {
-        let task = super::flyte::load_task(path, context)?;
+        let task = super::flyte::load_task(path, context)?.overridden(&self.reach.overrides())?;
         let engine = self.engine.map_or_else(|| EngineKind::for_task(&task), EngineKind::from);
         let runner = Runner::for_engine(task, &context.config, engine)?;
         runner.defaults()?;

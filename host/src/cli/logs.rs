@@ -13,9 +13,9 @@ use super::{Context, output, terminal};
 pub struct Args {
     /// A run's id, its start or its end, or `last`
     run: String,
-    /// Which row of a map [default: each in turn]
-    #[arg(long, value_name = "N")]
-    row: Option<u64>,
+    /// Which row of a map, by its key or its number [default: each in turn]
+    #[arg(long, value_name = "KEY")]
+    row: Option<String>,
     /// Which attempt, from 1 [default: each in turn]
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
@@ -25,7 +25,8 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
         let store = Store::new(&context.config);
         let record = store.record(&store.find(&self.run)?)?;
-        let origin = store.origin_of(&record, self.row)?;
+        let row = self.row.as_ref().map(|name| store.find_row(&record, name)).transpose()?;
+        let origin = store.origin_of(&record, row)?;
         let mut attempts = store.logged_attempts(&origin.run);
         attempts.retain(|(row, attempt)| {
             origin.row.is_none_or(|n| *row == Some(n)) && self.attempt.is_none_or(|n| *attempt == n)

@@ -4,14 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use stevo::{Error, MapOptions, Observer, Preview, Result, RunOptions, Sheet, Summary};
+use stevo::{Error, MapOptions, Preview, Result, Sheet, Summary};
 
 use super::call::{CallArgs, is_stdin};
 use super::progress::Display;
 use super::rows::{RowFormat, RowWriter};
 use super::{Context, output, report};
 
-const MOST_ROWS_NAMED: usize = 50;
+const MAX_ROWS_NAMED: usize = 50;
 
 /// Run a task once for each row of a sheet
 #[derive(clap::Args)]
@@ -33,9 +33,9 @@ pub struct Args {
     /// Stop all rows when one fails
     #[arg(long)]
     fail_fast: bool,
-    /// Take over the rows that succeeded before, if their task and inputs are unchanged
-    #[arg(long)]
-    resume: bool,
+    /// Name each row, and its folder in --out, by these columns
+    #[arg(long, value_name = "COLUMN[,COLUMN…]", value_delimiter = ',')]
+    key: Vec<String>,
     /// Drop the rows of a table that start with #
     #[arg(long)]
     skip_comments: bool,
@@ -47,8 +47,10 @@ pub struct Args {
 }
 
 #[derive(serde::Serialize)]
-struct RowPreview {
+struct RowPreview<'a> {
     row: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
     #[serde(flatten)]
     preview: Preview,
 }
@@ -73,27 +75,30 @@ impl Args {
             run: self.call.options(runner.task(), &display, context)?,
             jobs: self.jobs.map(usize::from),
             fail_fast: self.fail_fast,
-            resume: self.resume,
+            key: self.key,
             skip_comments: self.skip_comments,
+            ..MapOptions::default()
         };
         if self.call.dry_run {
-            let mut first = Some(&options.run);
-            let quiet = RunOptions { observer: Observer::default(), ..options.run.clone() };
-            runner.plan_rows(sheet, &common, &options, |row, plan| {
-                // Notices are the same for every row.
-                let preview = plan.preview(first.take().unwrap_or(&quiet))?;
-                output::json(&RowPreview { row, preview }).map(drop)
+            runner.preview_rows(sheet, &common, &options, |row, key, preview| {
+                output::json(&RowPreview { row, key, preview }).map(drop)
             })?;
             return Ok(0);
         }
 
         let started = Instant::now();
         let mut writer = RowWriter::new(self.format, runner.task());
-        let summary = runner.map(sheet, &common, &options, |row| display.aside(|| writer.write(&row)))?;
+        let mut failed = Vec::new();
+        let summary = runner.map(sheet, &common, &options, |row| {
+            if row.outputs.is_err() && failed.len() < MAX_ROWS_NAMED {
+                failed.push(row.name());
+            }
+            display.aside(|| writer.write(&row))
+        })?;
         drop(display);
         writer.finish()?;
         if !context.quiet || summary.rows.failed > 0 {
-            report::line(closing_words(&summary, started));
+            report::line(closing_words(&summary, &failed, started));
         }
         Ok(if summary.plugin_broke { 3 } else { u8::from(summary.rows.failed > 0) })
     }
@@ -101,6 +106,7 @@ impl Args {
 
 fn closing_words(
     Summary { run, rows, failed_rows, stopped_early, .. }: &Summary,
+    named: &[String],
     started: Instant,
 ) -> String {
     let reused = if rows.reused > 0 { format!(" ({} reused)", rows.reused) } else { String::new() };
@@ -109,8 +115,7 @@ fn closing_words(
     if *stopped_early {
         words += "\nthe other rows were stopped by --fail-fast";
     }
-    if let Some(first) = failed_rows.first() {
-        let named: Vec<_> = failed_rows.iter().take(MOST_ROWS_NAMED).map(u64::to_string).collect();
+    if let Some(first) = named.first().map(|name| stevo::shell_quote(name)) {
         let more = if failed_rows.len() > named.len() {
             format!(" and {} more", failed_rows.len() - named.len())
         } else {

@@ -31,7 +31,7 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use stevo::{Config, Result};
-use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::filter::{FilterExt, LevelFilter, Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 /// Runs any containerised tool as a typed function.
@@ -110,8 +110,9 @@ pub fn main() -> ExitCode {
         let level = if global.verbose > 1 { LevelFilter::TRACE } else { LevelFilter::DEBUG };
         let lines =
             tracing_subscriber::fmt::layer().without_time().with_target(false).log_internal_errors(false);
-        let lines =
-            lines.with_writer(|| report::TraceLines).with_filter(Targets::new().with_target("stevo", level));
+        // Spans are for an embedder's subscriber, and would only lengthen each line.
+        let own_events = Targets::new().with_target("stevo", level).and(filter_fn(|meta| !meta.is_span()));
+        let lines = lines.with_writer(|| report::TraceLines).with_filter(own_events);
         tracing_subscriber::registry().with(lines).init();
     }
     let status = global.config().and_then(|config| {

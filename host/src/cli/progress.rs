@@ -23,6 +23,8 @@ struct Progress {
     is_pulling: bool,
     is_mapping: bool,
     named_columns: HashSet<String>,
+    /// Those that were shown, since many rows may give the same.
+    notices: HashSet<String>,
     failed_rows: u64,
     /// Whether the task's output so far ends in the middle of a line.
     is_mid_line: bool,
@@ -75,7 +77,7 @@ impl Progress {
             Event::Command(argv) if !argv.is_empty() => {
                 self.say_styled(DIM, format!("$ {}", command_line(argv)));
             }
-            Event::Notice(text) => self.say(format!("note: {text}")),
+            Event::Notice(text) if self.notices.insert(text.to_owned()) => self.say(format!("note: {text}")),
             Event::Pulling { image, done, total } => self.pulling(image, done, total),
             Event::Pulled => drop(self.bar.take().inspect(|bar| bar.finish_and_clear())),
             Event::Building(text) => self.raw(text.as_bytes()),
@@ -88,7 +90,9 @@ impl Progress {
                 self.say_styled(DIM, format!("cached result of run {run}"))
             }
             Event::Mapping { rows, extra_columns } => self.mapping(rows, extra_columns),
-            Event::RowEnded { row, extra, error } => self.row_ended(row, extra, error),
+            Event::RowEnded { row, key, extra, error, .. } => {
+                self.row_ended(key.unwrap_or(&row.to_string()), extra, error)
+            }
             _ => {}
         }
     }
@@ -114,7 +118,7 @@ impl Progress {
         self.bar.as_ref().inspect(|bar| bar.set_message("0"));
     }
 
-    fn row_ended(&mut self, row: u64, extra: &Map, error: Option<&Error>) {
+    fn row_ended(&mut self, row: &str, extra: &Map, error: Option<&Error>) {
         self.name_columns(extra.keys());
         if let Some(error) = error {
             self.failed_rows += 1;

@@ -15,9 +15,9 @@ const BEST_SHELL: [&str; 3] = ["sh", "-c", "command -v bash >/dev/null && exec b
 pub struct Args {
     /// A run's id, its start or its end, or `last`
     run: String,
-    /// Which row of a map
-    #[arg(long, value_name = "N")]
-    row: Option<u64>,
+    /// Which row of a map, by its key or its number
+    #[arg(long, value_name = "KEY")]
+    row: Option<String>,
     #[command(flatten)]
     secrets: SecretArgs,
     #[command(flatten)]
@@ -31,10 +31,11 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
         let store = Store::new(&context.config);
         let record = store.record(&store.find(&self.run)?)?;
+        let row = self.row.as_ref().map(|name| store.find_row(&record, name)).transpose()?;
         let task = record.pinned_task()?.overridden(&self.reach.overrides())?;
         let runner = Runner::new(task, &context.config)?;
         let mut inputs = runner.inputs();
-        for (name, value) in store.inputs_of(&record, self.row)? {
+        for (name, value) in store.inputs_of(&record, row)? {
             inputs.set(&name, value)?;
         }
         let plan = runner.plan(&inputs)?;

@@ -38,6 +38,8 @@ struct Sink {
     saved_bytes: u64,
     /// The unmasked stream, if an output is read from it.
     capture: Option<(File, PathBuf)>,
+    /// False if the stream is a File output, which is neither shown nor kept a second time.
+    is_logged: bool,
     tail: Tail,
 }
 
@@ -49,6 +51,7 @@ impl Logs {
             saved: None,
             saved_bytes: 0,
             capture: None,
+            is_logged: true,
             tail: Tail::default(),
         };
         let state = State { sinks: Stream::BOTH.map(sink), is_closed: false, is_followed: false };
@@ -56,11 +59,12 @@ impl Logs {
     }
 
     /// Also writes one stream, unmasked, to `path`.
-    pub fn capture(&self, stream: Stream, path: PathBuf) -> Result<()> {
+    pub fn capture(&self, stream: Stream, path: PathBuf, is_logged: bool) -> Result<()> {
         // The file of an earlier attempt may now be a result.
         crate::files::remove(&path)?;
         let file = File::create_new(&path).on_path("write", &path)?;
-        lock(&self.0.state).sinks[stream as usize].capture = Some((file, path));
+        let sink = &mut lock(&self.0.state).sinks[stream as usize];
+        (sink.capture, sink.is_logged) = (Some((file, path)), is_logged);
         Ok(())
     }
 
@@ -121,7 +125,8 @@ impl Logs {
 
 impl Sink {
     fn save(&mut self, bytes: &[u8], path: &Path) -> Result<()> {
-        if bytes.is_empty() {
+        self.tail.push(bytes);
+        if bytes.is_empty() || !self.is_logged {
             return Ok(());
         }
         let file = match &mut self.saved {
@@ -130,7 +135,6 @@ impl Sink {
         };
         file.write_all(bytes).on_path("write", path)?;
         self.saved_bytes += bytes.len() as u64;
-        self.tail.push(bytes);
         Ok(())
     }
 }

@@ -24,7 +24,7 @@ use crate::files::{DiskFile, Folder};
 use crate::mask::Mask;
 use crate::remote::Part;
 use crate::store::Workspace;
-use crate::{Config, Map, Plan, Task};
+use crate::{Config, Plan, Task};
 
 /// What holds for every attempt of one command.
 #[derive(Clone, Copy)]
@@ -39,6 +39,8 @@ pub(crate) struct Setup<'a> {
     pub cancel: &'a Cancel,
     /// Whether a worker will run enough attempts to repay a set-up of its own.
     pub many_calls: bool,
+    /// Whether it is only asked what its image is, so that nothing may be pulled, built or started.
+    pub is_dry_run: bool,
 }
 
 /// The values of a task's secrets, by where the task finds them.
@@ -95,11 +97,6 @@ pub(crate) trait Engine: Sync {
         (std::thread::available_parallelism().map_or(1, usize::from), None)
     }
 
-    /// A way out, if the end of a failed task's stderr shows a fault of the engine's own.
-    fn diagnose(&self, _stderr: &str) -> Option<String> {
-        None
-    }
-
     /// Waits for clean-up, once all workers are dropped. Gives false if something was left behind.
     fn finish(&self) -> bool {
         true
@@ -139,7 +136,7 @@ pub(crate) trait Remainder {
 
 pub(crate) struct Attempt<'a> {
     pub plan: &'a Plan<'a>,
-    /// All that the input folder holds; nothing for a backend.
+    /// All that the input folder holds.
     pub inputs: &'a Folder,
     pub argv: &'a [String],
     pub logs: &'a Logs,
@@ -149,8 +146,6 @@ pub(crate) struct Attempt<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Exit {
-    /// A backend's results, typed and in declared order. Files are URIs.
-    Returned(Map),
     Code(i64),
     OutOfMemory,
     TimedOut,

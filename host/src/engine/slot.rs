@@ -5,12 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Mount;
 use crate::Task;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::event::Stream;
-use crate::files::{Access, clear_folder, free_bytes, private_folder, remove};
-
-/// File systems refuse writes a little before their last block is used.
-const LEAST_ROOM_BYTES: u64 = 256 << 10;
+use crate::files::{Access, clear_folder, private_folder, remove};
 
 /// The folders of one worker. Each attempt starts with them empty.
 #[derive(Clone, Debug)]
@@ -54,19 +51,6 @@ impl Slot {
         remove(&self.attempt_folder)?;
         *self = Self::numbered(self.root.clone(), NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
         self.reset(task)
-    }
-
-    /// Fails if the disk has filled up: a tool whose writes were cut short may still exit with 0.
-    pub fn check_room(&self) -> Result<()> {
-        match free_bytes(&self.root) {
-            Some(..LEAST_ROOM_BYTES) => {
-                let message = format!("the disk that holds `{}` is full", self.outputs.display());
-                Err(Error::new(ErrorKind::System, message).note("what the task wrote may be cut short").hint(
-                    "`stevo gc --older-than 30d` deletes old runs, and STEVO_HOME can name another disk",
-                ))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// The input folder and the output folder.

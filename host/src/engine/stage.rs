@@ -4,7 +4,6 @@
 //! their ctime alone. What cannot be mounted, and long lists, are hard links. That is decided once,
 //! as a list of steps, which a run applies and `--dry-run` only reads.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Slot;
@@ -154,7 +153,7 @@ impl<'a> Stager<'a> {
             Step::Copy(tree, access) => {
                 write_tree(tree, path, access, &mut |file, to| copy_file(file, to, access, cancel))
             }
-            Step::Link(_, file) if fs::hard_link(&file.path, path).is_ok() => Ok(()),
+            Step::Link(_, file) if file.link_input(path).is_ok() => Ok(()),
             Step::Link(tree, _) => {
                 let step = self.mount_step(tree, path).unwrap_or(Step::Copy(tree, Access::AnyReads));
                 self.apply(path, &step, cancel)

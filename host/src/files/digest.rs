@@ -1,31 +1,39 @@
-//! Content hashes, remembered for large files until they change.
+//! Content hashes, remembered until a file changes.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use super::{Stamp, Tree, read_json, write_json};
+use super::{DiskFile, FileId, Stamp, Tree, read_json, write_json};
 use crate::error::{OnPath, Result};
 use crate::event::Cancel;
+use crate::runtime::lock;
 
-/// Below this, hashing a file costs about as much as looking it up.
-const REMEMBER_FROM_BYTES: u64 = 512 << 10;
+/// Below this, hashing a file costs about as much as reading its hash from disk.
+const SAVE_FROM_BYTES: u64 = 512 << 10;
 /// How much is hashed between looks at whether to stop.
 const STEP_BYTES: u64 = 32 << 20;
+/// A lock is held while a file is hashed, so that calls which share the file hash it once.
+const LOCKS: usize = 64;
 
 /// A BLAKE3 hash in hexadecimal.
 pub(crate) type Digest = String;
 
+type Seen = HashMap<FileId, (Stamp, blake3::Hash)>;
+
+/// Clones share what they have seen.
 #[derive(Clone, Debug)]
 pub(crate) struct Digests {
-    /// Where hashes are remembered, if anywhere.
-    memory: Option<PathBuf>,
+    /// Where the hashes of large files are saved for later commands, if anywhere.
+    folder: Option<PathBuf>,
+    seen: Arc<[Mutex<Seen>; LOCKS]>,
 }
 
 impl Digests {
-    pub fn new(memory: Option<PathBuf>) -> Self {
-        Self { memory }
+    pub fn new(folder: Option<PathBuf>) -> Self {
+        Self { folder, seen: Arc::new(std::array::from_fn(|_| Mutex::default())) }
     }
 
     pub fn of_bytes(bytes: impl AsRef<[u8]>) -> Digest {
@@ -36,64 +44,86 @@ impl Digests {
         Self::of_bytes(serde_json::to_vec(value).expect("keys are strings"))
     }
 
-    /// Covers names, contents and whether each file is executable.
-    pub fn of_tree(&self, tree: &Tree, cancel: &Cancel) -> Result<Digest> {
-        let mut hasher = blake3::Hasher::new();
-        self.feed(&mut hasher, tree, cancel)?;
-        Ok(hasher.finalize().to_string())
+    pub fn of_file(&self, path: &Path, cancel: &Cancel) -> Result<Digest> {
+        self.of_input(&DiskFile::new(path.to_owned(), &path.metadata().on_path("read", path)?), cancel)
     }
 
-    fn feed(&self, hasher: &mut blake3::Hasher, tree: &Tree, cancel: &Cancel) -> Result<()> {
-        match tree {
-            Tree::Bytes(bytes) => hasher.update(b"f").update(Self::of_bytes(bytes).as_bytes()),
-            Tree::File(file) => hasher
-                .update(if file.is_executable() { b"x" } else { b"f" })
-                .update(self.of_file(&file.path, cancel)?.as_bytes()),
-            Tree::Folder(folder) => {
-                hasher.update(b"(");
-                for (name, entry) in &folder.entries {
-                    self.feed(hasher.update(b"/").update(name.as_bytes()).update(b"\0"), entry, cancel)?;
+    /// For a file of the caller's, which any program may be writing to.
+    pub fn of_input(&self, file: &DiskFile, cancel: &Cancel) -> Result<Digest> {
+        let (path, stamp) = (&file.path, file.stamp);
+        let mut seen = lock(&self.seen[stamp.inode as usize % LOCKS]);
+        if let Some((_, hash)) = seen.get(&stamp.id()).filter(|(then, _)| then.is_unchanged(&stamp)) {
+            return Ok(hash.to_string());
+        }
+        let is_settled = stamp.is_settled();
+        let hash = match self.saved(&stamp) {
+            Some(hash) => hash,
+            None => {
+                // A write through a memory map changes the stamp only if its page has been saved since the last.
+                let note = self.note_for(&stamp).filter(|_| is_settled);
+                let hash = hash_file(path, note.is_some() && stamp.may_be_unsaved(), cancel)?;
+                if let Some(note) = note {
+                    // Only time is lost if it cannot be saved.
+                    let _ = write_json(&note, &(stamp, hash.to_string()));
                 }
-                hasher.update(b")")
+                hash
             }
         };
-        Ok(())
+        if is_settled {
+            seen.insert(stamp.id(), (stamp, hash));
+        }
+        Ok(hash.to_string())
     }
 
-    pub fn of_file(&self, path: &Path, cancel: &Cancel) -> Result<Digest> {
-        let file = File::open(path).on_path("read", path)?;
-        let read_stamp = || file.metadata().map(|metadata| Stamp::of(&metadata)).on_path("read", path);
-        let stamp = read_stamp()?;
-        let note = self.memory.as_ref().filter(|_| stamp.size >= REMEMBER_FROM_BYTES && stamp.is_settled());
-        let note = note.map(|folder| folder.join(format!("{:x}-{:x}", stamp.device, stamp.inode)));
-        let remembered = note.as_ref().and_then(|note| read_json::<(Stamp, Digest)>(note).ok());
-        if let Some((_, digest)) = remembered.filter(|(then, _)| *then == stamp) {
-            return Ok(digest);
+    /// For a file that is read once, and whose hash is saved only by [`remember`](Self::remember).
+    pub fn of_result(&self, file: &DiskFile, cancel: &Cancel) -> Result<Digest> {
+        if let Some(hash) = self.saved(&file.stamp) {
+            return Ok(hash.to_string());
         }
+        Ok(hash_file(&file.path, false, cancel)?.to_string())
+    }
 
-        // A write through a memory map changes the stamp only if its page has been saved since the last.
-        if note.is_some() && stamp.may_be_unsaved() {
-            let _ = file.sync_data();
-        }
-        tracing::trace!("hashing {}", path.display());
-        let mut hasher = blake3::Hasher::new();
-        loop {
-            cancel.check()?;
-            let before = hasher.count();
-            if hasher.update_reader((&file).take(STEP_BYTES)).on_path("read", path)?.count()
-                < before + STEP_BYTES
-            {
-                break;
-            }
-        }
-        let digest = hasher.finalize().to_string();
-        if let Some(note) = note
-            && read_stamp()? == stamp
+    /// Saves the hash of a file that had it at `before`, and that may since have been linked or moved.
+    pub fn remember(&self, path: &Path, before: &Stamp, digest: &str) {
+        if let Some(note) = self.note_for(before)
+            && let Ok(now) = path.metadata().map(|metadata| Stamp::of(&metadata))
+            && before.has_same_size_and_mtime(&now)
+            && self.saved(&now).is_none()
         {
-            // Only time is lost if it cannot be kept.
-            let _ = write_json(&note, &(stamp, &digest));
+            let _ = write_json(&note, &(now, digest));
         }
-        Ok(digest)
+    }
+
+    fn saved(&self, stamp: &Stamp) -> Option<blake3::Hash> {
+        let (then, digest) = read_json::<(Stamp, Digest)>(&self.note_for(stamp)?).ok()?;
+        digest.parse().ok().filter(|_| then == *stamp)
+    }
+
+    /// Whether a file is large enough for its hash to be saved.
+    pub fn saves(&self, stamp: &Stamp) -> bool {
+        stamp.size >= SAVE_FROM_BYTES
+    }
+
+    fn note_for(&self, stamp: &Stamp) -> Option<PathBuf> {
+        let folder = self.folder.as_ref().filter(|_| self.saves(stamp))?;
+        Some(folder.join(format!("{:x}-{:x}", stamp.device, stamp.inode)))
+    }
+}
+
+fn hash_file(path: &Path, syncs_first: bool, cancel: &Cancel) -> Result<blake3::Hash> {
+    let file = File::open(path).on_path("read", path)?;
+    if syncs_first {
+        let _ = file.sync_data();
+    }
+    tracing::trace!("hashing {}", path.display());
+    let mut hasher = blake3::Hasher::new();
+    loop {
+        cancel.check()?;
+        let before = hasher.count();
+        if hasher.update_reader((&file).take(STEP_BYTES)).on_path("read", path)?.count() < before + STEP_BYTES
+        {
+            return Ok(hasher.finalize());
+        }
     }
 }
 

@@ -1,10 +1,20 @@
 //! What the file system says of a file, which changes whenever its content does.
 
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+
+use crate::runtime::lock;
+
+/// A device and an inode.
+pub(crate) type FileId = (u64, u64);
+
+/// The inputs that this process has hard-linked. Each link changes their ctime, so it says nothing.
+static LINKED: Mutex<BTreeSet<FileId>> = Mutex::new(BTreeSet::new());
 
 /// No program can set `changed`, so an edit that keeps size and mtime still shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +35,22 @@ impl Stamp {
             modified: (metadata.mtime(), metadata.mtime_nsec()),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
         }
+    }
+
+    pub fn id(&self) -> FileId {
+        (self.device, self.inode)
+    }
+
+    pub fn has_same_size_and_mtime(&self, later: &Self) -> bool {
+        (self.id(), self.size, self.modified) == (later.id(), later.size, later.modified)
+    }
+
+    pub fn is_unchanged(&self, later: &Self) -> bool {
+        self == later || (self.has_same_size_and_mtime(later) && lock(&LINKED).contains(&self.id()))
+    }
+
+    pub(super) fn expect_links(&self) {
+        lock(&LINKED).insert(self.id());
     }
 
     pub fn modified(&self) -> SystemTime {

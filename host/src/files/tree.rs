@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::Stamp;
+use super::{Digest, Stamp};
 use crate::error::{Error, OnPath, Result};
 use crate::limits::{TREE_DEPTH, TREE_ENTRIES};
 
@@ -29,6 +29,8 @@ pub(crate) struct DiskFile {
     pub owner: (u32, u32),
     /// Whether a task wrote it and nothing else names it, so that a result may take it over.
     pub disposable: bool,
+    /// Its hash, if it is one of the store's objects.
+    pub stored_as: Option<Digest>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,16 +38,31 @@ pub(crate) struct Folder {
     pub entries: BTreeMap<OsString, Tree>,
     /// A folder that shows the same content when it is mounted alone, and that folder's mode.
     pub origin: Option<(PathBuf, u32)>,
+    /// The folder that it is a listing of, as it was then.
+    pub listed: Option<(PathBuf, Stamp)>,
 }
 
 impl DiskFile {
     pub fn new(path: PathBuf, metadata: &Metadata) -> Self {
         let owner = (metadata.uid(), metadata.gid());
-        Self { path, stamp: Stamp::of(metadata), mode: metadata.mode(), owner, disposable: false }
+        Self {
+            path,
+            stamp: Stamp::of(metadata),
+            mode: metadata.mode(),
+            owner,
+            disposable: false,
+            stored_as: None,
+        }
     }
 
     pub fn is_executable(&self) -> bool {
         self.mode & 0o111 != 0
+    }
+
+    /// Hard-links an input, without making it look edited.
+    pub fn link_input(&self, to: &Path) -> std::io::Result<()> {
+        self.stamp.expect_links();
+        fs::hard_link(&self.path, to)
     }
 }
 
@@ -120,6 +137,14 @@ impl Tree {
             Self::Bytes(_) => Ok(()),
             Self::File(file) => visit(file),
             Self::Folder(folder) => folder.entries.values().try_for_each(|entry| entry.each_disk_file(visit)),
+        }
+    }
+
+    pub fn any_disk_file(&self, is_wanted: &dyn Fn(&DiskFile) -> bool) -> bool {
+        match self {
+            Self::Bytes(_) => false,
+            Self::File(file) => is_wanted(file),
+            Self::Folder(folder) => folder.entries.values().any(|entry| entry.any_disk_file(is_wanted)),
         }
     }
 
@@ -250,7 +275,8 @@ impl Scan {
             entries.insert(entry.file_name(), self.entry(path, &metadata)?);
         }
         self.ancestors.pop();
-        Ok(Folder { entries, origin: Some((path, metadata.mode())) }.into())
+        let listed = Some((path.clone(), Stamp::of(metadata)));
+        Ok(Folder { entries, origin: Some((path, metadata.mode())), listed }.into())
     }
 }
 

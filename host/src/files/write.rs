@@ -1,9 +1,9 @@
 //! Writing, moving and removing, so that no reader meets half a file.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
@@ -12,10 +12,6 @@ use serde::de::DeserializeOwned;
 
 use super::{DiskFile, Tree};
 use crate::error::{OnPath, Result};
-use crate::event::Cancel;
-
-/// How much is copied between looks at whether to stop.
-const STEP_BYTES: u64 = 64 << 20;
 
 /// Who may use what is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +29,7 @@ impl Access {
         if executable { mode } else { mode & 0o666 }
     }
 
-    fn create(self, path: &Path, executable: bool) -> io::Result<File> {
+    pub(super) fn create(self, path: &Path, executable: bool) -> io::Result<File> {
         use std::os::unix::fs::OpenOptionsExt;
         let file = File::options().write(true).create_new(true).mode(self.mode(executable)).open(path)?;
         if self != Self::Caller {
@@ -58,17 +54,6 @@ pub(crate) fn make_folder(path: &Path, access: Access) -> Result<()> {
 /// Makes a folder, and those above it, for the caller alone.
 pub(crate) fn private_folder(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).on_path("create", path)
-}
-
-/// Keeps the mtime, which tools compare to see whether an index is current. The kernel shares the
-/// blocks where the file system can.
-pub(crate) fn copy_file(from: &DiskFile, to: &Path, access: Access, cancel: &Cancel) -> Result<()> {
-    let source = File::open(&from.path).on_path("read", &from.path)?;
-    let mut target = access.create(to, from.is_executable()).on_path("write", to)?;
-    while io::copy(&mut (&source).take(STEP_BYTES), &mut target).on_path("write", to)? == STEP_BYTES {
-        cancel.check()?;
-    }
-    target.set_modified(from.stamp.modified()).on_path("write", to)
 }
 
 /// Writes `tree` at `path`, with `place` for each file that is on disk.
@@ -128,6 +113,48 @@ pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
         },
         result => Ok(result?),
     }
+}
+
+/// Puts `new` in the place of `old`. After a kill or a power cut at any moment, one of the two is there.
+/// What was there may afterwards be at `new`.
+pub(crate) fn replace(old: &Path, new: &Path) -> io::Result<()> {
+    for entry in walkdir::WalkDir::new(new) {
+        File::open(entry?.path())?.sync_all()?;
+    }
+    if !new.is_dir() && !old.symlink_metadata()?.is_dir() {
+        return fs::rename(new, old);
+    }
+    match rustix::fs::renameat_with(CWD, new, CWD, old, RenameFlags::EXCHANGE) {
+        // NFS cannot swap two names. The old one waits where no clean-up will remove it.
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+            let aside = old.with_added_extension(format!("replaced-{:x}", fastrand::u32(..)));
+            fs::rename(old, &aside)?;
+            fs::rename(new, old)?;
+            fs::rename(aside, new)
+        }
+        result => Ok(result?),
+    }
+}
+
+/// Adds to the end of a private file in one write, so that processes do not mix their lines.
+pub(crate) fn append(path: &Path, bytes: &[u8]) -> Result<()> {
+    let open = || File::options().append(true).create(true).open(path);
+    let file = match (open(), path.parent()) {
+        (Err(_), Some(folder)) => private_folder(folder).map(|()| open())?,
+        (file, _) => file,
+    };
+    file.and_then(|mut file| file.write_all(bytes)).on_path("write", path)
+}
+
+/// Where `path` leads, past links and `..`, though it need not exist.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut real, part| {
+        match part {
+            Component::ParentDir => _ = real.pop(),
+            part => real.push(part),
+        }
+        real.canonicalize().unwrap_or(real)
+    })
 }
 
 /// Removes whatever is at `path`, and follows no link.

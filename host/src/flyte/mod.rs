@@ -30,7 +30,7 @@ pub use client::{Client, Listed};
 pub use deploy::Deployed;
 pub use handle::{TaskHandle, Version};
 pub(crate) use render::render;
-pub(crate) use run::start;
+pub(crate) use run::Executor;
 pub use settings::Options;
 pub(crate) use settings::describe;
 pub(crate) use spec::check;

@@ -1,19 +1,17 @@
 //! Checks a whole sheet before any row starts.
 
-use std::path::Path;
-
 use indexmap::IndexSet;
 
 use super::MapOptions;
 use super::bind::{Binder, Bound};
-use super::resume::Earlier;
+use super::keys::Keys;
+use crate::deliver::Place;
 use crate::error::{Error, ErrorKind, Result};
-use crate::remote::uri_in;
-use crate::run::{check_overlap, first_clash};
+use crate::event::CallId;
 use crate::sheet::Rows;
 use crate::{Plan, Runner};
 
-const MOST_FAULTS_SHOWN: usize = 10;
+const MAX_FAULTS_SHOWN: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Checked {
@@ -21,28 +19,20 @@ pub(super) struct Checked {
     pub extra_columns: IndexSet<String>,
 }
 
-/// Plans each row and gives it to `each`. The error is the first fault, with the next few as notes.
+/// Is given each row's number, the place of its results, and its plan.
+pub(super) type Visit<'a> = dyn FnMut(u64, Place, &Plan) -> Result<()> + 'a;
+
+/// Plans each row, and has `check_plan` check it further. Until one is at fault, it then gives it to
+/// `each`. The error is the first fault, with the next few as notes.
 pub(super) fn check(
     runner: &Runner,
     rows: Rows,
     binder: &Binder,
     options: &MapOptions,
-    earlier: &Earlier,
-    each: &mut dyn FnMut(u64, &Plan) -> Result<()>,
+    check_plan: &dyn Fn(Place, &Plan) -> Result<()>,
+    each: &mut Visit,
 ) -> Result<Checked> {
-    let (task, cancel) = (runner.task(), &options.run.cancel);
-    let out = options.run.out.as_deref().filter(|out| out.exists() || uri_in(out).is_some());
-    let check_folder = |out: &Path, plan: &Plan, number: u64| {
-        check_overlap(plan, out, Some(number), options.run.force)?;
-        if options.run.force {
-            return Ok(());
-        }
-        let folder = out.join(number.to_string());
-        let clash = first_clash(task, &folder).filter(|_| !earlier.made(task, number, &folder));
-        clash.map_or(Ok(()), |clash| {
-            Err(if options.resume { clash } else { clash.hint("or pass --resume to go on from there") })
-        })
-    };
+    let (cancel, mut keys) = (&options.run.cancel, Keys::new(&options.key));
     let mut checked = Checked::default();
     let mut faults: Vec<Error> = Vec::new();
     for row in rows {
@@ -58,22 +48,28 @@ pub(super) fn check(
         let Bound { inputs, extra, error } = binder.bind(&row);
         let hint = missing_column(runner, &inputs, &extra);
         checked.extra_columns.extend(extra.into_keys());
+        let key = keys.of(&row, checked.rows);
         if row.failure.is_some() {
             continue;
         }
-        let plan = error
-            .map_or_else(|| Plan::new(runner, &inputs, cancel).map_err(|error| error.maybe_hint(hint)), Err);
-        match plan
-            .and_then(|plan| out.map_or(Ok(()), |out| check_folder(out, &plan, checked.rows)).map(|()| plan))
+        let place = match &key {
+            Ok(Some(key)) => Place::Named(key),
+            _ => Place::Numbered(CallId(checked.rows)),
+        };
+        let plan = || Plan::new(runner, &inputs, cancel).map_err(|error| error.maybe_hint(hint));
+        match error
+            .or(key.clone().err())
+            .map_or_else(plan, Err)
+            .and_then(|plan| check_plan(place, &plan).map(|()| plan))
         {
-            Ok(plan) if faults.is_empty() => each(checked.rows, &plan)?,
+            Ok(plan) if faults.is_empty() => each(checked.rows, place, &plan)?,
             Ok(_) => {}
             Err(error) if error.kind() != ErrorKind::Request => {
                 return Err(error.about(format_args!("row {}", checked.rows)));
             }
             Err(error) => faults.push(error.about(format_args!("row {} (line {})", checked.rows, row.line))),
         }
-        if faults.len() == MOST_FAULTS_SHOWN {
+        if faults.len() == MAX_FAULTS_SHOWN {
             break;
         }
     }

@@ -2,26 +2,23 @@
 
 mod bind;
 mod check;
-mod journal;
+mod feed;
+mod keys;
 mod order;
-mod pool;
-mod resume;
 mod row;
 
 use std::sync::Arc;
 
 use bind::Binder;
-use journal::Journal;
-use order::InOrder;
-use resume::{Earlier, Lineage};
+use feed::Feed;
 pub use row::Row;
-use row::RowRunner;
 
+use crate::deliver::Place;
 use crate::error::{Error, Result};
 use crate::event::Event;
-use crate::run::{RunOptions, Session, check_out_folder};
+use crate::session::{Opening, Preview, RunOptions, Summary, with_previewer};
 use crate::sheet::{ReadOptions, RunReference, Sheet, Source};
-use crate::store::{RowCounts, RunKind};
+use crate::store::RunKind;
 use crate::{Inputs, Plan, Runner, Store};
 
 /// With no more rows than this, what a worker sets up for itself costs more than it saves.
@@ -36,26 +33,18 @@ pub struct MapOptions {
     pub jobs: Option<usize>,
     /// Whether the first row that fails stops the rest.
     pub fail_fast: bool,
-    /// Whether rows that succeeded before, with the same task and inputs, are taken over.
+    /// The same as `run.resume`.
     pub resume: bool,
+    /// The columns whose cells name each row, and its folder of results. Without any, its number does.
+    pub key: Vec<String>,
     /// Whether the rows of a table that start with an unquoted `#` are dropped. Otherwise they are an error.
     pub skip_comments: bool,
 }
 
-/// How a `map` ended.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The run's id in the [`Store`].
-    pub run: String,
-    /// How many rows ended in each way.
-    pub rows: RowCounts,
-    /// The numbers of those that failed.
-    pub failed_rows: Vec<u64>,
-    /// Whether a row failed because a plugin broke.
-    pub plugin_broke: bool,
-    /// Whether `fail_fast` kept rows from ending.
-    pub stopped_early: bool,
+impl MapOptions {
+    fn for_rows(&self) -> RunOptions {
+        RunOptions { resume: self.resume || self.run.resume, ..self.run.clone() }
+    }
 }
 
 impl Runner {
@@ -66,59 +55,45 @@ impl Runner {
         sheet: Sheet,
         common: &Inputs,
         options: &MapOptions,
-        mut sink: impl FnMut(Row) -> Result<()> + Send,
+        sink: impl FnMut(Row) -> Result<()> + Send,
     ) -> Result<Summary> {
-        let task = self.task();
+        let (task, cancel) = (self.task(), &options.run.cancel);
         self.engine().check(task)?;
-        options.run.out.iter().try_for_each(|out| check_out_folder(self, out))?;
+        let mut opening = Opening::new(self.config(), &options.for_rows())?;
+        let common = &common.for_runner(self)?;
         let (mut source, binder) = self.open_sheet(sheet, common, options)?;
-        let store = Store::new(self.config());
-        let lineage = Lineage::find(&store, task, source.file(), options.run.out.as_deref());
-        let earlier = if options.resume { Earlier::load(&store, &lineage) } else { Earlier::default() };
+        let check_out = |place: Place, plan: &Plan| {
+            opening.out.iter().try_for_each(|out| out.check_call(plan, place, cancel).map(drop))
+        };
         let checked = source.preview().map(|rows| {
-            let checked = rows
-                .and_then(|rows| check::check(self, rows, &binder, options, &earlier, &mut |_, _| Ok(())));
+            let checked = rows.and_then(|rows| {
+                check::check(self, rows, &binder, options, &check_out, &mut |_, _, _| Ok(()))
+            });
             checked.map_err(|error| error.about(source.name()))
         });
         let checked = checked.transpose()?;
         let total = checked.as_ref().map(|checked| checked.rows);
-        let many_calls = total.is_none_or(|rows| rows > if task.reusable.is_some() { 1 } else { FEW_ROWS });
+        opening.has_many_calls =
+            total.is_none_or(|rows| rows > if task.reusable.is_some() { 1 } else { FEW_ROWS });
+        opening.jobs = options.jobs;
 
-        let own = RunOptions { cancel: options.run.cancel.child(), ..options.run.clone() };
-        Session::open(self, &own, many_calls, |session| {
-            let mut record = session.new_record(RunKind::Map)?;
-            session.begin(&record)?;
-            lineage.join(session.id())?;
-            let run = Arc::new(RunReference { id: record.id.clone(), store: store.home().to_owned() });
-            let runner = RowRunner {
-                session,
-                binder: &binder,
-                journal: Journal::create(session)?,
-                earlier: &earlier,
-                run,
-            };
-            let lanes = pool::parallelism(session, options.jobs)
-                .min(total.map_or(usize::MAX, |rows| rows.max(1) as usize));
+        let session = opening.open(RunKind::Map)?;
+        let reached_end = session.prepare(self).and_then(|()| {
             let extra_columns = Vec::from_iter(checked.into_iter().flat_map(|checked| checked.extra_columns));
             options.run.observer.notify(Event::Mapping { rows: total, extra_columns: &extra_columns });
-            tracing::debug!("running {lanes} rows at once");
-
-            let order = InOrder::new(&mut sink, Summary { run: record.id.clone(), ..Summary::default() });
-            let reached_end = pool::run_all(&runner, move || source.rows(), lanes, options, &order);
-            let (summary, flushed) = order.finish();
-            record.rows = Some(summary.rows);
-            let reached_end = match reached_end.and_then(|reached| flushed.map(|()| reached)) {
-                // The next map in a pipe takes a record with no error for one that reached its last row.
-                Ok(false) => {
-                    session.end(&mut record, Err(Error::task("stopped by --fail-fast"))).unwrap_or(false)
-                }
-                ended => session.end(&mut record, ended)?,
-            };
-            if reached_end && summary.rows.failed == 0 {
-                lineage.replace(session.id())?;
+            let store = Store::new(self.config()).home().to_owned();
+            let run = Arc::new(RunReference { id: session.id().to_owned(), store });
+            let reached_end = Feed { session: &session, runner: self, binder: &binder, options, run }
+                .run_all(source, sink)?;
+            if let Some(out) = session.out().filter(|_| reached_end && session.drain().rows.failed == 0) {
+                out.remove_stale(task, &options.run.observer, cancel)?;
             }
-            Ok(Summary { stopped_early: !reached_end, ..summary })
-        })
+            Ok(reached_end)
+        });
+        // The next map in a pipe takes a record with no error for one that reached its last row.
+        let stopped = matches!(reached_end, Ok(false)).then(|| Error::task("stopped by --fail-fast"));
+        let summary = session.end(None, reached_end.as_ref().err().or(stopped.as_ref()));
+        Ok(Summary { stopped_early: !reached_end?, ..summary? })
     }
 
     /// Checks a sheet and gives each row's plan to `each`, with its number. Nothing is started.
@@ -129,13 +104,38 @@ impl Runner {
         options: &MapOptions,
         mut each: impl FnMut(u64, &Plan) -> Result<()>,
     ) -> Result<()> {
+        self.visit_rows(sheet, common, options, &mut |number, _, plan| each(number, plan))
+    }
+
+    /// The same with each row's key and [preview](Plan::preview), which says what would be reused.
+    pub fn preview_rows(
+        &self,
+        sheet: Sheet,
+        common: &Inputs,
+        options: &MapOptions,
+        mut each: impl FnMut(u64, Option<&str>, Preview) -> Result<()>,
+    ) -> Result<()> {
+        with_previewer(self, &options.for_rows(), |previewer| {
+            self.visit_rows(sheet, common, options, &mut |number, place, plan| {
+                let key = if let Place::Named(key) = place { Some(key) } else { None };
+                each(number, key, previewer.preview(plan, place)?)
+            })
+        })
+    }
+
+    fn visit_rows(
+        &self,
+        sheet: Sheet,
+        common: &Inputs,
+        options: &MapOptions,
+        each: &mut check::Visit,
+    ) -> Result<()> {
+        let common = &common.for_runner(self)?;
         let (source, binder) = self.open_sheet(sheet, common, options)?;
         let name = source.name();
-        let options = MapOptions { run: RunOptions { out: None, ..options.run.clone() }, ..options.clone() };
-        let rows = source.open().map_err(|error| error.about(&name))?;
-        check::check(self, rows, &binder, &options, &Earlier::default(), &mut each)
-            .map(drop)
-            .map_err(|error| error.about(name))
+        let checked =
+            source.open().and_then(|rows| check::check(self, rows, &binder, options, &|_, _| Ok(()), each));
+        checked.map(drop).map_err(|error| error.about(name))
     }
 
     fn open_sheet<'a>(

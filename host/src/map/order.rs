@@ -1,87 +1,105 @@
-//! Puts rows that end in any order back into the sheet's.
+//! Bounds the rows that are in memory, and puts those that have ended back into the sheet's order.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::{Row, Summary};
-use crate::error::{ErrorKind, Result};
+use super::Row;
+use crate::error::Result;
 use crate::event::Cancel;
 use crate::runtime::lock;
 
-/// How far work may run ahead of a slow row. It bounds the results held in memory.
-const MOST_ROWS_AHEAD: u64 = 20_000;
+/// For rows that have been read, and have not started.
+const MAX_QUEUED_BYTES: usize = 512 << 10;
+/// For rows that have ended, and wait behind a slower one.
+const MAX_WAITING_BYTES: usize = 32 << 20;
 pub(super) const CANCEL_POLL: Duration = Duration::from_millis(50);
 
-pub(super) type Sink<'a> = dyn FnMut(Row) -> Result<()> + Send + 'a;
-
-pub(super) struct InOrder<'a> {
-    state: Mutex<State<'a>>,
-    advanced: Condvar,
+pub(super) struct InOrder {
+    state: Mutex<State>,
+    has_queue_room: Condvar,
+    has_waiting_room: Condvar,
+    has_next_row: Condvar,
+    cancel: Cancel,
 }
 
-struct State<'a> {
-    next: u64,
-    waiting: BTreeMap<u64, Row>,
-    sink: &'a mut Sink<'a>,
-    summary: Summary,
+#[derive(Default)]
+struct State {
+    queued_bytes: usize,
+    /// Each by its number, with its size.
+    waiting: BTreeMap<u64, (Row, usize)>,
+    waiting_bytes: usize,
+    passed_on: u64,
+    is_closed: bool,
 }
 
-impl<'a> InOrder<'a> {
-    pub fn new(sink: &'a mut Sink<'a>, summary: Summary) -> Self {
-        Self {
-            state: Mutex::new(State { next: 1, waiting: BTreeMap::new(), sink, summary }),
-            advanced: Condvar::new(),
-        }
+impl InOrder {
+    pub fn new(cancel: &Cancel) -> Self {
+        let (state, has_queue_room, has_waiting_room, has_next_row) = Default::default();
+        Self { state, has_queue_room, has_waiting_room, has_next_row, cancel: cancel.clone() }
     }
 
-    /// Waits until there is room for this row's result.
-    pub fn admit(&self, row: u64, cancel: &Cancel) -> Result<()> {
+    /// Counts a row as queued, and waits while the queue is full.
+    pub fn queue(&self, bytes: usize) -> Result<()> {
+        let is_full = |state: &State| state.queued_bytes > MAX_QUEUED_BYTES;
+        self.wait_while(&self.has_queue_room, lock(&self.state), is_full).queued_bytes += bytes;
+        self.cancel.check()
+    }
+
+    pub fn start(&self, bytes: usize) {
         let mut state = lock(&self.state);
-        while row >= state.next + MOST_ROWS_AHEAD {
-            cancel.check()?;
-            state = self.advanced.wait_timeout(state, CANCEL_POLL).unwrap_or_else(PoisonError::into_inner).0;
+        // Waking the reader for half a queue at once costs less than for each row.
+        let was_above_half = state.queued_bytes > MAX_QUEUED_BYTES / 2;
+        state.queued_bytes -= bytes;
+        if was_above_half && state.queued_bytes <= MAX_QUEUED_BYTES / 2 {
+            self.has_queue_room.notify_one();
         }
-        cancel.check()
     }
 
-    pub fn push(&self, row: Row) -> Result<()> {
-        let state = &mut *lock(&self.state);
-        let was_full =
-            row.number + MOST_ROWS_AHEAD / 2 < state.waiting.last_key_value().map_or(0, |(last, _)| *last);
-        state.summary.count(&row);
-        state.waiting.insert(row.number, row);
-        while let Some(row) = state.waiting.remove(&state.next) {
-            state.next += 1;
-            (state.sink)(row)?;
+    /// Takes a row that has ended, and holds its thread back while too much is waiting. Rows start in
+    /// order, so the one that they all wait for is never held back before its end.
+    pub fn push(&self, row: Row) {
+        let (number, bytes) = (row.number, row.size());
+        let mut state = lock(&self.state);
+        state.waiting.insert(number, (row, bytes));
+        state.waiting_bytes += bytes;
+        if number == state.passed_on + 1 {
+            self.has_next_row.notify_one();
         }
-        if was_full {
-            self.advanced.notify_all();
-        }
-        Ok(())
+        drop(self.wait_while(&self.has_waiting_room, state, |state| state.waiting_bytes > MAX_WAITING_BYTES));
     }
 
-    /// Passes on the rows that wait behind one that was stopped.
-    pub fn finish(self) -> (Summary, Result<()>) {
-        let State { waiting, sink, mut summary, .. } =
-            self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        summary.failed_rows.sort_unstable();
-        (summary, waiting.into_values().try_for_each(sink))
+    /// No row ends after this, so those that wait behind one that was stopped are passed on.
+    pub fn close(&self) {
+        lock(&self.state).is_closed = true;
+        self.has_next_row.notify_one();
     }
-}
 
-impl Summary {
-    fn count(&mut self, row: &Row) {
-        match &row.outputs {
-            Ok(_) => {
-                self.rows.succeeded += 1;
-                self.rows.reused += u64::from(row.reused);
-            }
-            Err(error) => {
-                self.rows.failed += 1;
-                self.failed_rows.push(row.number);
-                self.plugin_broke |= error.kind() == ErrorKind::Plugin;
-            }
+    /// Waits for the next row in order.
+    pub fn next(&self) -> Option<Row> {
+        let is_missing =
+            |state: &mut State| !state.is_closed && !state.waiting.contains_key(&(state.passed_on + 1));
+        let mut state = self
+            .has_next_row
+            .wait_while(lock(&self.state), is_missing)
+            .unwrap_or_else(PoisonError::into_inner);
+        let (number, (row, bytes)) = state.waiting.pop_first()?;
+        if state.waiting_bytes > MAX_WAITING_BYTES {
+            self.has_waiting_room.notify_all();
         }
+        (state.passed_on, state.waiting_bytes) = (number, state.waiting_bytes - bytes);
+        Some(row)
+    }
+
+    fn wait_while<'a>(
+        &self,
+        changed: &Condvar,
+        mut state: MutexGuard<'a, State>,
+        must_wait: impl Fn(&State) -> bool,
+    ) -> MutexGuard<'a, State> {
+        while must_wait(&state) && !self.cancel.is_cancelled() {
+            state = changed.wait_timeout(state, CANCEL_POLL).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        state
     }
 }

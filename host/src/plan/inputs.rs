@@ -1,5 +1,6 @@
 //! The values that a caller gives a task, checked as they are given.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -160,6 +161,18 @@ impl<'a> Inputs<'a> {
             value => Ok(value),
         });
         resolved.map_err(|error| error.about(format_args!("input `{name}`")))
+    }
+
+    /// These values for `runner`'s task. If they were given to another, they are matched by name and checked again.
+    pub(crate) fn for_runner<'b>(&'b self, runner: &'b Runner) -> Result<Cow<'b, Inputs<'b>>> {
+        if self.runner.id() == runner.id() {
+            return Ok(Cow::Borrowed(self));
+        }
+        let mut inputs = Inputs::new(runner);
+        for (name, value) in &self.given {
+            inputs.set(name, value.clone())?;
+        }
+        Ok(Cow::Owned(inputs))
     }
 
     pub(crate) fn into_given(self) -> Map {

@@ -5,6 +5,7 @@ mod layout;
 mod remote;
 mod runner;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
@@ -25,7 +26,7 @@ pub use runner::Runner;
 /// One call of a task, ready for any engine.
 #[derive(Clone)]
 pub struct Plan<'a> {
-    pub(crate) runner: &'a Runner,
+    pub(crate) runner: Cow<'a, Runner>,
     values: Map,
     /// Each input as it is staged.
     pub(crate) staged: HashMap<String, Tree>,
@@ -39,25 +40,51 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub(crate) fn new(runner: &'a Runner, inputs: &Inputs, cancel: &Cancel) -> Result<Self> {
-        let mut plan = Self::of_values(runner, inputs.complete()?, cancel)?;
-        plan.remote.iter_mut().for_each(|remote| remote.is_default = !inputs.has(&remote.name));
-        Ok(plan)
+        let inputs = inputs.for_runner(runner)?;
+        let defaults = Vec::from_iter(runner.task().inputs.keys().filter(|name| !inputs.has(name)).cloned());
+        Self::of_values(Cow::Borrowed(runner), inputs.complete()?, &defaults, cancel)
     }
 
     /// The same call, with its files listed again.
     pub(crate) fn refreshed(&self, cancel: &Cancel) -> Result<Self> {
-        Self::of_values(self.runner, self.values.clone(), cancel)
+        let defaults =
+            self.remote.iter().filter(|remote| remote.is_default).map(|remote| remote.name.clone());
+        Self::of_values(self.runner.clone(), self.values.clone(), &Vec::from_iter(defaults), cancel)
     }
 
-    fn of_values(runner: &'a Runner, values: Map, cancel: &Cancel) -> Result<Self> {
+    /// The same plan, which can outlive the borrow of its runner and move to another thread.
+    pub fn into_owned(self) -> Plan<'static> {
+        let Self { runner, values, staged, seen, remote, listings, arguments, argv } = self;
+        Plan {
+            runner: Cow::Owned(runner.into_owned()),
+            values,
+            staged,
+            seen,
+            remote,
+            listings,
+            arguments,
+            argv,
+        }
+    }
+
+    /// `values` are complete and checked. `defaults` names those that the task file gave.
+    pub(crate) fn of_values(
+        runner: Cow<'a, Runner>,
+        values: Map,
+        defaults: &[String],
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let task = runner.task();
         let mut staged = HashMap::new();
         let (mut seen, mut remote) = (Vec::new(), Vec::new());
         for ((name, input), value) in task.inputs.iter().zip(values.values()) {
-            let (tree, ty, value) = layout::lay_out(runner, name, input, value, &mut remote, cancel)
+            let (tree, ty, value) = layout::lay_out(&runner, name, input, value, &mut remote, cancel)
                 .map_err(|error| error.about(format_args!("input `{name}`")))?;
             staged.insert(name.clone(), tree);
             seen.push((ty, value));
+        }
+        for input in &mut remote {
+            input.is_default = defaults.contains(&input.name);
         }
         let mut arguments = runner.render(&values, &seen, cancel)?;
         arguments.iter_mut().flatten().for_each(|piece| trust_own_path(task, piece));

@@ -87,7 +87,7 @@ impl Plan<'_> {
     /// The same call for a cache key: each placeholder holds the versions of its objects.
     pub(crate) fn with_versions(&self, cancel: &Cancel) -> Result<Self> {
         let entries = self.staged.iter().map(|(name, tree)| (name.into(), tree.clone())).collect();
-        let mut folder = Folder { entries, origin: None };
+        let mut folder = Folder { entries, ..Folder::default() };
         for (input, listing) in self.listed(cancel)? {
             folder.insert_at(&input.path, Tree::from(listing.digest()));
         }

@@ -10,8 +10,11 @@ use crate::event::Cancel;
 use crate::plugin::{Converter, Format, Piece, Plugin, Plugins, Problem, Renderer, Template};
 use crate::{Config, EngineKind, Inputs, Plan, Task};
 
-/// A task that has passed every check that needs no inputs and no engine.
-pub struct Runner {
+/// A task that has passed every check that needs no inputs and no engine. It is cheap to clone.
+#[derive(Clone)]
+pub struct Runner(Arc<Checked>);
+
+struct Checked {
     task: Task,
     engine: EngineKind,
     backend: Option<Backend>,
@@ -59,28 +62,30 @@ impl Runner {
             converters.insert(type_name.clone(), converter);
         }
 
-        let runner =
-            Self { task, engine, backend, config: config.clone(), plugins, renderer, formats, converters };
-        if !runner.task.is_registered() {
-            let template = runner.template(runner.task.inputs.values().map(|input| &input.ty));
-            runner.renderer.check(&template)?.map_err(|problem| runner.template_error(problem))?;
+        let runner = Self(
+            Checked { task, engine, backend, config: config.clone(), plugins, renderer, formats, converters }
+                .into(),
+        );
+        if !runner.0.task.is_registered() {
+            let template = runner.template(runner.0.task.inputs.values().map(|input| &input.ty));
+            runner.0.renderer.check(&template)?.map_err(|problem| runner.template_error(problem))?;
         }
         Ok(runner)
     }
 
     /// The task.
     pub fn task(&self) -> &Task {
-        &self.task
+        &self.0.task
     }
 
     /// The engine that it was made for.
     pub fn engine(&self) -> EngineKind {
-        self.engine
+        self.0.engine
     }
 
     /// The plugins within the task's reach.
     pub fn plugins(&self) -> &Plugins {
-        &self.plugins
+        &self.0.plugins
     }
 
     /// An empty set of inputs to fill.
@@ -96,14 +101,14 @@ impl Runner {
     /// The defaults, with their paths found.
     pub fn defaults(&self) -> Result<Map> {
         let inputs = self.inputs();
-        let defaults = self.task.inputs.iter().filter_map(|(name, input)| {
+        let defaults = self.0.task.inputs.iter().filter_map(|(name, input)| {
             inputs.fallback(name, input).transpose().map(|value| Ok((name.clone(), value?)))
         });
         defaults.collect()
     }
 
     pub(crate) fn config(&self) -> &Config {
-        &self.config
+        &self.0.config
     }
 
     /// The arguments, from the inputs as they were given and as the task sees them.
@@ -113,36 +118,49 @@ impl Runner {
         seen: &[(Type, Value)],
         cancel: &Cancel,
     ) -> Result<Vec<Vec<Piece>>> {
-        if let Some(backend) = &self.backend {
-            return (backend.render)(&self.task, given);
+        if let Some(backend) = &self.0.backend {
+            return (backend.render)(&self.0.task, given);
         }
         let template = self.template(seen.iter().map(|(ty, _)| ty));
-        let rendered = self.renderer.render(&template, seen.iter().map(|(_, value)| value), cancel)?;
+        let rendered = self.0.renderer.render(&template, seen.iter().map(|(_, value)| value), cancel)?;
         rendered.map_err(|problem| self.template_error(problem))
     }
 
     pub(crate) fn stages_inputs(&self) -> bool {
-        self.backend.as_ref().is_none_or(|backend| backend.stages_inputs)
+        self.0.backend.as_ref().is_none_or(|backend| backend.stages_inputs)
     }
 
     pub(crate) fn metadata_formats(&self) -> &[Format] {
-        &self.formats
+        &self.0.formats
     }
 
     /// The converter for the plugin's type that is inside `ty`.
     pub(crate) fn converter(&self, ty: &Type) -> &Converter {
-        &self.converters[&ty.innermost().to_string()]
+        &self.0.converters[&ty.innermost().to_string()]
     }
 
     pub(crate) fn takes_path(&self, leaf: &Type) -> bool {
         leaf.holds_paths() || self.converter(leaf).takes_path()
     }
 
+    /// The same for its clones, and for no other runner while it lives.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// Whether `plugin` can change a result in a way that neither the command nor the staged inputs show.
+    pub(crate) fn reads_results_with(&self, plugin: &Arc<Plugin>) -> bool {
+        let types = self.task().output_types().filter(|(_, ty)| matches!(ty.innermost(), Type::Custom(_)));
+        let converters = types.filter_map(|(_, ty)| self.0.converters.get(&ty.innermost().to_string()));
+        let formats = self.0.formats.iter().map(|format| &format.plugin);
+        converters.map(|converter| &converter.plugin).chain(formats).any(|used| Arc::ptr_eq(used, plugin))
+    }
+
     /// Each plugin that the task uses, once.
     pub(crate) fn used_plugins(&self) -> Vec<&Arc<Plugin>> {
-        let mut used = vec![&self.renderer.plugin];
-        let formats = self.formats.iter().map(|format| &format.plugin);
-        for plugin in formats.chain(self.converters.values().map(|converter| &converter.plugin)) {
+        let mut used = vec![&self.0.renderer.plugin];
+        let formats = self.0.formats.iter().map(|format| &format.plugin);
+        for plugin in formats.chain(self.0.converters.values().map(|converter| &converter.plugin)) {
             if !used.iter().any(|other| Arc::ptr_eq(other, plugin)) {
                 used.push(plugin);
             }
@@ -152,7 +170,7 @@ impl Runner {
 
     /// What the renderer sees, given the inputs' types.
     fn template<'a>(&'a self, types: impl Iterator<Item = &'a Type>) -> Template {
-        let task = &self.task;
+        let task = &self.0.task;
         let outputs = task.outputs.iter().map(|(name, output)| {
             let path = match output.glob {
                 Some(_) => task.output_data_dir.clone(),
@@ -165,7 +183,7 @@ impl Runner {
     }
 
     fn template_error(&self, Problem { message, argument }: Problem) -> Error {
-        let place = argument.and_then(|index| self.task.locate_argument(index));
-        Error::request(message).at(place.or_else(|| self.task.locate(&["command"])))
+        let place = argument.and_then(|index| self.0.task.locate_argument(index));
+        Error::request(message).at(place.or_else(|| self.0.task.locate(&["command"])))
     }
 }

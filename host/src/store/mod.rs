@@ -1,31 +1,40 @@
 //! What stevo keeps under its home folder. `docs/store.md` gives the layout.
 //!
-//! Many processes share it with no server and no global lock: whatever is visible was made
-//! complete elsewhere and renamed into place.
+//! Many processes share it with no server: whatever is visible was made complete elsewhere and renamed
+//! into place, or is a line added to a file.
 
-mod cache;
+mod deliveries;
+pub(crate) mod format1;
 mod gc;
+mod index;
+mod journal;
 mod logs;
+mod objects;
 mod record;
-mod rows;
-mod saved;
+mod result;
 mod workspace;
+mod writer;
 
-use std::path::{Component, Path, PathBuf};
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
-pub(crate) use cache::{Cache, Hit, Key};
-pub use gc::Reclaimed;
+pub(crate) use deliveries::Delivery;
+pub use gc::{Reclaimed, Retention};
+pub(crate) use index::LookupId;
+pub(crate) use journal::Entry;
+pub use journal::Origin;
+pub(crate) use objects::Objects;
 pub use record::{AttemptRecord, Kind as RunKind, PluginRecord, Record, RowCounts, Status};
-pub use rows::Origin;
-pub(crate) use saved::{Exact, Saved};
+pub(crate) use result::{CallResult, StoredResult};
 pub(crate) use workspace::{Leftover, Workspace};
+pub(crate) use writer::RunWriter;
 
 use crate::Config;
 use crate::error::{Error, ErrorKind, OnPath, Result};
-use crate::files::{Digests, rename_new, write_atomic};
+use crate::files::{Digests, rename_new, resolved, write_atomic_with};
 
 /// The version of every format in the store.
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 
 /// What every format of a record has.
 #[derive(serde::Deserialize)]
@@ -49,13 +58,9 @@ impl Store {
         Self { home: std::path::absolute(home).unwrap_or_else(|_| home.to_owned()) }
     }
 
-    pub(crate) fn home(&self) -> &Path {
-        &self.home
-    }
-
     /// The ids of all runs, newest first.
     pub fn run_ids(&self) -> Vec<String> {
-        let mut ids = names_in(&self.home.join("runs"));
+        let mut ids = names_in(&self.runs_folder());
         ids.sort_unstable_by(|a, b| b.cmp(a));
         ids
     }
@@ -93,12 +98,28 @@ impl Store {
         if record.status == Status::Running && !is_live {
             record.status = Status::Interrupted;
         }
+        if let Ok(outputs) = std::fs::read_to_string(self.outputs_file(id)) {
+            record.outputs = serde_json::value::RawValue::from_string(outputs).on_path("read", &path)?;
+        }
         Ok(record)
     }
 
     /// The folder of a run's record, logs and results.
     pub fn run_folder(&self, id: &str) -> PathBuf {
-        self.home.join("runs").join(id)
+        self.runs_folder().join(id)
+    }
+
+    pub(crate) fn home(&self) -> &Path {
+        &self.home
+    }
+
+    fn runs_folder(&self) -> PathBuf {
+        self.home.join("runs")
+    }
+
+    /// Holds the record's `outputs`, if they are large.
+    fn outputs_file(&self, id: &str) -> PathBuf {
+        self.run_folder(id).join("outputs.json")
     }
 
     fn record_file(&self, id: &str) -> PathBuf {
@@ -109,15 +130,10 @@ impl Store {
         self.home.join("work")
     }
 
-    /// Lists the runs of one `map` that `--resume` may take rows from.
-    pub(crate) fn lineage_file(&self, map: &impl serde::Serialize) -> PathBuf {
-        self.home.join("maps").join(Digests::of_json(map))
-    }
-
     /// Whether `path` is in a folder whose contents stevo deletes.
     pub(crate) fn owns(&self, path: &Path) -> bool {
         let path = resolved(path);
-        ["runs", "cache", "work", "maps"]
+        ["runs", "objects", "index", "deliveries", "turns", "work", "cache", "maps"]
             .iter()
             .any(|folder| path.starts_with(resolved(&self.home.join(folder))))
     }
@@ -129,7 +145,10 @@ impl Store {
             let fresh = self.home.join(format!(".salt-{:x}", fastrand::u64(..)));
             let mut random = [0; 32];
             getrandom::fill(&mut random).on_path("write", &path)?;
-            write_atomic(&fresh, Digests::of_bytes(random).as_bytes())?;
+            let salt = Digests::of_bytes(random);
+            write_atomic_with(&fresh, |file| {
+                file.write_all(salt.as_bytes()).and_then(|()| file.sync_data())
+            })?;
             // Another process may have been first, and then its value stands.
             if rename_new(&fresh, &path).is_err() {
                 crate::files::remove(&fresh)?;
@@ -143,17 +162,6 @@ impl Store {
         let home = self.home.canonicalize().on_path("find", &self.home)?;
         Ok(Digests::of_json(&("label", self.salt()?, home.to_string_lossy()))[..24].to_owned())
     }
-}
-
-/// Where `path` leads, past links and `..`, though it need not exist.
-fn resolved(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut real, part| {
-        match part {
-            Component::ParentDir => _ = real.pop(),
-            part => real.push(part),
-        }
-        real.canonicalize().unwrap_or(real)
-    })
 }
 
 /// The names in a folder that are not hidden; none if it cannot be read.

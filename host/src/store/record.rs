@@ -1,22 +1,16 @@
 //! The record that each run keeps.
 
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
-use super::{Store, Workspace};
-use crate::error::{Error, ErrorKind, OnPath, Result};
-use crate::files::{private_folder, write_atomic_with};
-use crate::mask::Mask;
+use crate::error::{Error, ErrorKind};
 use crate::task::EngineKind;
 
-/// What one `run` or `map` did. Secrets are masked in it.
+/// What one `run`, `map` or session did. Secrets are masked in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
@@ -67,13 +61,17 @@ pub struct Record {
 }
 
 /// The command that made a record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Kind {
     /// One call.
     Run,
     /// One call for each row of a sheet.
+    #[default]
     Map,
+    /// The calls of a [`Session`](crate::Session). The record describes the first task.
+    Session,
 }
 
 /// How a run or a row ended.
@@ -131,6 +129,9 @@ pub struct RowCounts {
 }
 
 impl Record {
+    /// The fields that a secret can be in, but for `outputs` and `error`, which are masked before they are set.
+    pub(super) const MASKED: [&str; 3] = ["/task", "/inputs", "/argv"];
+
     pub(crate) fn end(&mut self, error: Option<&Error>) {
         self.finished = Some(Utc::now());
         self.error = error.map(Error::to_string);
@@ -139,44 +140,5 @@ impl Record {
             Some(ErrorKind::Cancelled) => Status::Interrupted,
             _ => Status::Failed,
         };
-    }
-
-    fn write(&self, mask: &Mask, file: &mut File) -> io::Result<()> {
-        let mut file = BufWriter::new(file);
-        serde_json::to_writer_pretty(&mut file, &self.masked(mask)?)?;
-        file.flush()
-    }
-
-    fn masked(&self, mask: &Mask) -> serde_json::Result<Cow<'_, Self>> {
-        if mask.is_empty() {
-            return Ok(Cow::Borrowed(self));
-        }
-        let mut record = self.clone();
-        // Field by field, since a short secret could be part of an id or a date.
-        for field in [&mut record.task, &mut record.inputs] {
-            mask.json(field);
-        }
-        let mut outputs = serde_json::from_str(record.outputs.get())?;
-        mask.json(&mut outputs);
-        record.outputs = to_raw_value(&outputs)?;
-        record.argv.iter_mut().for_each(|argument| *argument = mask.text(argument));
-        Ok(Cow::Owned(record))
-    }
-}
-
-impl Store {
-    /// Makes the run's folder, which is never seen without its record.
-    pub(crate) fn begin(&self, record: &Record, mask: &Mask, workspace: &Workspace) -> Result<()> {
-        let (draft, folder) = (workspace.folder().join("run"), self.run_folder(&record.id));
-        private_folder(&draft.join("logs"))?;
-        let written =
-            File::create(draft.join("record.json")).and_then(|mut file| record.write(mask, &mut file));
-        written.on_path("write", &self.record_file(&record.id))?;
-        private_folder(&self.home.join("runs"))?;
-        std::fs::rename(&draft, &folder).on_path("create", &folder)
-    }
-
-    pub(crate) fn save(&self, record: &Record, mask: &Mask) -> Result<()> {
-        write_atomic_with(&self.record_file(&record.id), |file| record.write(mask, file))
     }
 }

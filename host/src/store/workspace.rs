@@ -82,7 +82,7 @@ impl Workspace {
     }
 
     /// Removes the scratch folder. Unless `is_clean`, the notes stay for the next command to act on.
-    pub fn close(self, is_clean: bool) {
+    pub fn close(&self, is_clean: bool) {
         if remove(&self.folder).is_ok() && is_clean {
             let _ = remove(&lock_file(&self.folder));
         }

@@ -223,6 +223,20 @@ impl Task {
             .filter(|stream| self.outputs.values().any(|output| output.from == Some(*stream)))
     }
 
+    /// The streams that are File outputs.
+    pub(crate) fn file_streams(&self) -> impl Iterator<Item = Stream> {
+        self.outputs.values().filter(|output| output.ty.holds_paths()).filter_map(|output| output.from)
+    }
+
+    pub(crate) fn output_types(&self) -> impl Iterator<Item = (&String, &stevo_plugin::value::Type)> {
+        self.outputs.iter().map(|(name, output)| (name, &output.ty))
+    }
+
+    /// The outputs that take a place in a folder of results.
+    pub(crate) fn file_outputs(&self) -> impl Iterator<Item = &String> {
+        self.output_types().filter(|(_, ty)| ty.holds_paths()).map(|(name, _)| name)
+    }
+
     pub(crate) fn takes_files(&self) -> bool {
         self.inputs.values().any(|input| interface::is_file_like(input.ty.innermost()))
     }

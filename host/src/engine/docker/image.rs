@@ -82,6 +82,12 @@ async fn obtain(client: &Client, wanted: Option<&str>, setup: Setup<'_>) -> Resu
     if let Some(image) = found.filter(|image| wanted.is_none_or(|wanted| platform::fits(image, wanted))) {
         return Ok(image);
     }
+    if setup.is_dry_run {
+        return Err(Error::request(format!(
+            "the image `{}` is still to be pulled or built",
+            setup.task.image
+        )));
+    }
     let made = match context {
         Some(context) => build::build(context, wanted, client, setup).await?,
         None => pull::pull(client, &name, wanted, setup.observer).await.map(|()| name.clone())?,

@@ -154,7 +154,7 @@ async fn ending(
 /// Moves a received folder over one of the slot's.
 fn replace_folder(from: &Path, to: &Path) -> Result<()> {
     let is_folder = from.symlink_metadata().on_path("read", from)?.is_dir();
-    is_folder.then_some(()).ok_or("it is no folder").on_path("read", from)?;
+    is_folder.then_some(()).ok_or_else(|| anyhow::anyhow!("it is no folder")).on_path("read", from)?;
     files::remove(to)?;
     fs::rename(from, to).on_path("write", to)
 }
@@ -162,7 +162,7 @@ fn replace_folder(from: &Path, to: &Path) -> Result<()> {
 /// Gives the logs a stream that was kept in the pod.
 fn replay(path: &Path, stream: Stream, attempt: &Attempt) -> Result<()> {
     let is_file = path.symlink_metadata().on_path("read", path)?.is_file();
-    is_file.then_some(()).ok_or("it is no file").on_path("read", path)?;
+    is_file.then_some(()).ok_or_else(|| anyhow::anyhow!("it is no file")).on_path("read", path)?;
     let mut saved = BufReader::with_capacity(BUFFER_BYTES, File::open(path).on_path("read", path)?);
     while let bytes @ [_, ..] = saved.fill_buf().on_path("read", path)? {
         attempt.cancel.check()?;

@@ -48,8 +48,9 @@ impl Transport {
         } else if let Some(path) = &settings.ca_file {
             let roots = Certificate::from_pem_bundle(&std::fs::read(path).on_given_path("read", path)?);
             let roots = roots.ok().filter(|roots| !roots.is_empty());
-            builder =
-                builder.tls_certs_merge(roots.ok_or("it holds no certificate").on_given_path("use", path)?);
+            builder = builder.tls_certs_merge(
+                roots.ok_or_else(|| anyhow::anyhow!("it holds no certificate")).on_given_path("use", path)?,
+            );
         }
         builder.build().map_err(|error| Error::engine(format!("cannot set up TLS: {}", http::cause(error))))
     }

@@ -1,4 +1,4 @@
-//! Flyte as an engine: each attempt is one run there.
+//! Makes each call as one run on Flyte.
 
 mod literals;
 mod logs;
@@ -17,44 +17,12 @@ use super::message::{Message, malformed};
 use super::rpc::{Method, Request};
 use super::spec::{Purpose, content_digest};
 use super::{Client, Spec};
-use crate::engine::{Attempt, Engine, Exit, ImageInfo, Setup, Slot, Worker};
+use crate::engine::{ImageInfo, Logs, Setup};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::block_on;
+use crate::{Cancel, Map};
 
-/// The work is the cluster's, so this is only how many runs are watched at once.
-const RUNS_AT_ONCE: usize = 16;
-
-pub(crate) fn start<'a>(setup: Setup<'a>, options: &super::Options) -> Result<Box<dyn Engine + 'a>> {
-    if setup.out.is_some() {
-        return Err(Error::request(
-            "--out cannot be used on Flyte, which has no call that downloads a result",
-        )
-        .hint("Files and Dirs are given as URIs: fetch them with your object store's own tool"));
-    }
-    let registration = setup.task.registration();
-    let client = match registration {
-        Some(registration) => registration.client.clone(),
-        None => Client::new(options, setup.config)?,
-    };
-    let spec = Spec::new(setup.task, client.scope(), None, Purpose::Run)?;
-    let digest = content_digest(&spec.message);
-    let is_registered = registration.is_some_and(|it| content_digest(&it.spec) == digest);
-    let id =
-        format!("flyte:{}", crate::files::Digests::of_json(&(client.identity()?, spec.version(), digest)));
-    let image = ImageInfo { id, ..ImageInfo::default() };
-    let uploader = Uploader::new(client.clone());
-    Ok(Box::new(FlyteEngine {
-        setup,
-        client,
-        spec,
-        is_registered,
-        image,
-        uploader,
-        inputs_server: OnceCell::new(),
-    }))
-}
-
-struct FlyteEngine<'a> {
+pub(crate) struct Executor<'a> {
     setup: Setup<'a>,
     client: Client,
     spec: Spec,
@@ -65,30 +33,40 @@ struct FlyteEngine<'a> {
     inputs_server: OnceCell<Url>,
 }
 
-impl Engine for FlyteEngine<'_> {
-    fn image(&self) -> &ImageInfo {
+impl<'a> Executor<'a> {
+    pub fn start(setup: Setup<'a>, options: &super::Options) -> Result<Self> {
+        if setup.out.is_some() {
+            return Err(Error::request(
+                "--out cannot be used on Flyte, which has no call that downloads a result",
+            )
+            .hint("Files and Dirs are given as URIs: fetch them with your object store's own tool"));
+        }
+        let registration = setup.task.registration();
+        let client = match registration {
+            Some(registration) => registration.client.clone(),
+            None => Client::new(options, setup.config)?,
+        };
+        let spec = Spec::new(setup.task, client.scope(), None, Purpose::Run)?;
+        let digest = content_digest(&spec.message);
+        let is_registered = registration.is_some_and(|it| content_digest(&it.spec) == digest);
+        let id = format!(
+            "flyte:{}",
+            crate::files::Digests::of_json(&(client.identity()?, spec.version(), digest))
+        );
+        let image = ImageInfo { id, ..ImageInfo::default() };
+        let uploader = Uploader::new(client.clone());
+        Ok(Self { setup, client, spec, is_registered, image, uploader, inputs_server: OnceCell::new() })
+    }
+
+    pub fn image(&self) -> &ImageInfo {
         &self.image
     }
 
-    fn worker(&self) -> Box<dyn Worker + '_> {
-        Box::new(self)
-    }
-
-    fn default_parallelism(&self, _: usize) -> usize {
-        RUNS_AT_ONCE
-    }
-
-    fn capacity(&self) -> (usize, Option<u64>) {
-        let cores = self.setup.task.resources.cpu.as_ref().map_or(1.0, |cpu| cpu.request.amount());
-        ((cores * RUNS_AT_ONCE as f64).ceil() as usize, None)
-    }
-}
-
-impl Worker for &FlyteEngine<'_> {
-    fn attempt(&mut self, attempt: &Attempt, _: &mut Slot) -> Result<Exit> {
-        let (task, cancel) = (self.setup.task, attempt.cancel);
-        super::render(task, attempt.plan.inputs())?;
-        let values = self.uploader.with_uris(task, attempt.plan.inputs(), self.setup.observer, cancel)?;
+    /// Gives the results, typed and in declared order. Files are URIs.
+    pub fn call(&self, given: &Map, logs: &Logs, cancel: &Cancel) -> Result<Map> {
+        let task = self.setup.task;
+        super::render(task, given)?;
+        let values = self.uploader.with_uris(task, given, self.setup.observer, cancel)?;
         // A File's placeholder is its URI, which is only now known.
         super::render(task, &values)?;
 
@@ -99,7 +77,7 @@ impl Worker for &FlyteEngine<'_> {
             let mut creating = std::pin::pin!(run.create(&creation).fuse());
             let running = async {
                 (&mut creating).await?;
-                self.follow(&run, attempt).await
+                self.follow(&run, logs).await
             };
             match cancel.guard(running).await {
                 Err(error) if error.kind() == ErrorKind::Cancelled => {
@@ -112,11 +90,9 @@ impl Worker for &FlyteEngine<'_> {
                 outputs => outputs,
             }
         })?;
-        literals::outputs(task, &outputs).map(Exit::Returned).map_err(|error| run.blame(error))
+        literals::outputs(task, &outputs).map_err(|error| run.blame(error))
     }
-}
 
-impl FlyteEngine<'_> {
     /// Stores the inputs, and gives the request that starts the run.
     async fn prepare(&self, run: &Run<'_>, inputs: Message) -> Result<Request> {
         let (connection, scope) = (self.client.connection(), self.client.scope());
@@ -144,14 +120,14 @@ impl FlyteEngine<'_> {
     }
 
     /// Waits for the run to succeed, and gives its outputs.
-    async fn follow(&self, run: &Run<'_>, attempt: &Attempt<'_>) -> Result<Message> {
+    async fn follow(&self, run: &Run<'_>, logs: &Logs) -> Result<Message> {
         let report = |line: String| match self.setup.many_calls {
             true => tracing::debug!("{line}"),
             false => self.setup.observer.notice(line),
         };
         let (progress, watched) = tokio::sync::watch::channel(watch::Progress::default());
         let logging = async {
-            if let Err(error) = logs::copy(run, watched, attempt.logs).await {
+            if let Err(error) = logs::copy(run, watched, logs).await {
                 report(format!("the logs of run {} are incomplete: {}", run.name, error.message()));
             }
             Ok(())

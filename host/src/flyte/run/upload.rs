@@ -222,7 +222,10 @@ fn list<'a>(tree: &'a Tree, name: String, blobs: &mut Vec<Blob<'a>>, cancel: &Ca
     let mut empty = usize::from(entries.is_empty() && !name.is_empty());
     for (entry_name, entry) in entries {
         let path = Path::new(&name).join(entry_name);
-        let name = path.to_str().ok_or("its name is not UTF-8").on_given_path("upload", &path)?;
+        let name = path
+            .to_str()
+            .ok_or_else(|| anyhow::anyhow!("its name is not UTF-8"))
+            .on_given_path("upload", &path)?;
         // Escaping is no help here: a pod lists the folder, and reads each name as a URL again.
         if name.contains(URL_SIGNS) {
             return Err(Error::request(format!(

@@ -1,0 +1,126 @@
+//! One attempt on an engine, and the words for how it failed.
+
+use std::time::Duration;
+
+use super::collect::Collector;
+use super::{Call, Lane, Results};
+use crate::engine::{Attempt, Engine, Exit, Logs};
+use crate::error::{Error, ErrorKind, Failure, Result};
+use crate::event::Stream;
+use crate::files::{Folder, private_folder};
+use crate::quote::command_line;
+use crate::wording;
+
+impl Exit {
+    pub(super) fn code(&self) -> Option<i64> {
+        if let Self::Code(code) = self { Some(*code) } else { None }
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        matches!(self, Self::Lost(_))
+    }
+}
+
+impl<'a> Lane<'a> {
+    pub(super) fn attempt(
+        &mut self,
+        engine: &'a dyn Engine,
+        &Call { plan, argv, cancel, .. }: &Call,
+        inputs: &Folder,
+        logs: &Logs,
+        time_limit: Option<Duration>,
+    ) -> Result<Exit> {
+        let task = self.shared.setup.task;
+        if self.worker.is_none() {
+            private_folder(&self.slot.root)?;
+        }
+        for stream in task.captured_streams() {
+            logs.capture(stream, self.slot.capture(stream), task.file_streams().all(|file| file != stream))?;
+        }
+        let check_disk = self.shared.disk.since_now();
+        let worker = self.worker.get_or_insert_with(|| engine.worker());
+        let exit =
+            worker.attempt(&Attempt { plan, inputs, argv, logs, time_limit, cancel }, &mut self.slot)?;
+        logs.close(cancel)?;
+        check_disk().map(|()| exit)
+    }
+
+    pub(super) fn results(
+        &self,
+        call: &Call,
+        inputs: &Folder,
+        exit: Exit,
+        limit: Option<Duration>,
+    ) -> Result<Results> {
+        let collector = Collector::new(call, self.shared.mask, inputs, &self.slot, self.remainder());
+        match (self.failure(exit, limit), collector.reported_error()) {
+            (None, None) => collector.with_silence_explained(self.entrypoint_hint(call)).collect(),
+            (None, Some(report)) => Err(Error::task(format!("the task reported an error: {report}"))),
+            (Some(failure), None) => Err(failure),
+            (Some(failure), Some(report)) => Err(failure.note(format!("it reported: {report}"))),
+        }
+    }
+
+    /// An image's ENTRYPOINT gets the command as its arguments, and may never run it.
+    fn entrypoint_hint(&self, call: &Call) -> Option<String> {
+        let entrypoint = &self.shared.executor.image().entrypoint;
+        let applies =
+            !entrypoint.is_empty() && !call.argv.is_empty() && self.shared.setup.task.entrypoint.is_none();
+        applies.then(|| {
+            let entrypoint = command_line(entrypoint);
+            format!("the command went to the image's ENTRYPOINT, `{entrypoint}`: set `entrypoint = []` to run it alone")
+        })
+    }
+
+    fn failure(&self, exit: Exit, time_limit: Option<Duration>) -> Option<Error> {
+        let task = self.shared.setup.task;
+        let out_of_memory =
+            |why: &str| Error::failed(Failure::OutOfMemory, format!("the task ran out of memory: {why}"));
+        let timed_out = |when: &str, time| {
+            Error::failed(Failure::Timeout, format!("the task timed out {when} {}", wording::duration(time)))
+        };
+        Some(match exit {
+            Exit::Code(0) => return None,
+            Exit::Code(code) => {
+                Error::failed(Failure::Exit(code), format!("the task exited with code {code}"))
+            }
+            Exit::Crashed(why) => Error::task(format!("the task failed: {why}")),
+            Exit::Lost(why) => Error::task(format!("the task was cut short: {why}")),
+            Exit::OutOfMemory => match &task.resources.memory {
+                Some(memory) => out_of_memory(&format!("its limit is {}", memory.most()))
+                    .hint("raise `resources.memory`, or pass --memory"),
+                None => out_of_memory("it used up the machine's"),
+            },
+            Exit::TimedOut if time_limit == task.timeout.max_runtime => {
+                timed_out("after", time_limit.unwrap_or_default()).hint("raise `timeout`, or pass --timeout")
+            }
+            Exit::TimedOut => timed_out("at its deadline of", task.timeout.deadline.unwrap_or_default()),
+        })
+    }
+
+    pub(super) fn with_evidence(&self, mut error: Error, logs: &Logs) -> Error {
+        if error.kind() != ErrorKind::Task {
+            return error;
+        }
+        let stderr = logs.tail(Stream::Stderr);
+        let stream = if stderr.is_empty() && logs.path(Stream::Stdout).exists() {
+            Stream::Stdout
+        } else {
+            Stream::Stderr
+        };
+        let (tail, log) = (logs.tail(stream), logs.path(stream));
+        if !tail.is_empty() {
+            error = error.note(format!("its {} ends:\n{tail}", stream.name()));
+        }
+        // The path below should lead somewhere even if nothing was logged.
+        let _ = std::fs::File::create_new(log);
+        let was_refused = |refusal| stderr.to_lowercase().contains(refusal);
+        let wrote_input = was_refused("read-only file system") || was_refused("operation not permitted");
+        error.note(format!("its log is {}", log.display())).maybe_hint(
+            (wrote_input && self.shared.setup.task.takes_files()).then(|| {
+                "inputs are read-only: set `writable = true` on one that the tool changes or writes beside"
+                    .to_owned()
+            }),
+        )
+    }
+}

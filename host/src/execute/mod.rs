@@ -1,0 +1,194 @@
+//! Gets one call's results by running its task: attempts and collection on an engine, or a run on Flyte.
+//!
+//! It knows nothing of reuse or of where results go.
+
+mod attempt;
+mod collect;
+mod engines;
+mod retry;
+mod secrets;
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::Utc;
+pub(crate) use collect::{Results, read_whole};
+pub use secrets::Secrets;
+
+use crate::engine::{Engine, ImageInfo, Logs, Remainder, SecretValues, Setup, Slot, Worker};
+use crate::error::Result;
+use crate::event::{Cancel, Observer, Stream};
+use crate::files::{DiskWatch, Folder, private_folder};
+use crate::mask::Mask;
+use crate::remote::{Download, Downloads};
+use crate::store::AttemptRecord;
+use crate::{Plan, flyte};
+
+/// The work is the cluster's, so this is only how many of its runs are watched at once.
+const FLYTE_RUNS_AT_ONCE: usize = 16;
+
+/// Runs the calls of one task.
+pub(crate) enum Executor<'a> {
+    Engine(Box<dyn Engine + 'a>),
+    /// Flyte renders, stages, retries and caches for itself, and gives back values.
+    Flyte(Box<flyte::Executor<'a>>),
+}
+
+/// What calls share while they run.
+pub(crate) struct Capacity {
+    /// None if the engine is elsewhere, and queues what it has no room for.
+    pub machine: Option<Machine>,
+    /// How many calls keep it busy, if they state no resources.
+    pub calls: usize,
+}
+
+pub(crate) struct Machine {
+    pub cores: usize,
+    pub memory_bytes: Option<u64>,
+}
+
+/// One call, and what became of it.
+pub(crate) struct Call<'a> {
+    pub plan: &'a Plan<'a>,
+    pub argv: &'a [String],
+    /// What messages call it, if there are others.
+    pub label: Option<&'a str>,
+    pub observer: &'a Observer,
+    pub cancel: &'a Cancel,
+    pub shows_logs: bool,
+    /// Where one stream of an attempt is saved.
+    pub log_file: &'a dyn Fn(u32, Stream) -> PathBuf,
+    pub attempts: &'a mut Vec<AttemptRecord>,
+}
+
+/// Runs calls one after another, with one worker and one pair of folders.
+pub(crate) struct Lane<'a> {
+    shared: LaneShared<'a>,
+    slot: Slot,
+    /// Made for the first attempt, which a reused call never reaches.
+    worker: Option<Box<dyn Worker + 'a>>,
+    /// The last call's remote inputs, which the next may share.
+    downloads: Vec<Arc<Download>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct LaneShared<'a> {
+    pub executor: &'a Executor<'a>,
+    pub setup: Setup<'a>,
+    pub mask: &'a Mask,
+    pub downloads: &'a Downloads,
+    pub disk: &'a DiskWatch,
+}
+
+impl Executor<'_> {
+    pub fn image(&self) -> &ImageInfo {
+        match self {
+            Self::Engine(engine) => engine.image(),
+            Self::Flyte(flyte) => flyte.image(),
+        }
+    }
+
+    fn engine(&self) -> Option<&dyn Engine> {
+        match self {
+            Self::Engine(engine) => Some(&**engine),
+            Self::Flyte(_) => None,
+        }
+    }
+
+    /// Whether calls are staged from this machine, and so cached and checked here.
+    pub fn stages_inputs(&self) -> bool {
+        self.engine().is_some()
+    }
+
+    /// The reason why none of its results can be told to be the same as another, if there is one.
+    pub fn identify(&self) -> Result<Option<String>> {
+        self.engine().map_or(Ok(None), Engine::identify)
+    }
+
+    pub fn secrets(&self) -> Option<&SecretValues> {
+        self.engine()?.secrets()
+    }
+
+    pub fn argv(&self, plan: &Plan) -> Result<Vec<String>> {
+        self.engine().map_or_else(|| Ok(plan.argv().to_vec()), |engine| engine.argv(plan))
+    }
+
+    pub fn capacity(&self) -> Capacity {
+        let Some(engine) = self.engine() else {
+            return Capacity { machine: None, calls: FLYTE_RUNS_AT_ONCE };
+        };
+        let (cores, memory_bytes) = engine.capacity();
+        let machine = (cores < usize::MAX).then_some(Machine { cores, memory_bytes });
+        Capacity { machine, calls: engine.default_parallelism(cores) }
+    }
+
+    /// Waits for clean-up, once all lanes are dropped. Gives false if something was left behind.
+    pub fn finish(&self) -> bool {
+        self.engine().is_none_or(Engine::finish)
+    }
+}
+
+impl<'a> Lane<'a> {
+    /// No two lanes that are in use may share a `folder`.
+    pub fn new(shared: LaneShared<'a>, folder: PathBuf) -> Self {
+        Self { shared, slot: Slot::new(folder), worker: None, downloads: Vec::new() }
+    }
+
+    /// The files of the results stay in the lane's folder until its next call.
+    pub fn run(&mut self, call: &mut Call) -> Result<Results> {
+        match self.shared.executor {
+            Executor::Engine(engine) => self.attempts(&**engine, call),
+            Executor::Flyte(flyte) => self.recorded(call, |_, call, logs, _| {
+                let values = flyte.call(call.plan.inputs(), logs, call.cancel)?;
+                logs.close(call.cancel)?;
+                Ok(Results { values: values.into(), files: Folder::default() })
+            }),
+        }
+    }
+
+    /// Does `attempt` with logs of its own, and adds it to the call's attempts. It may set an exit code.
+    fn recorded(
+        &mut self,
+        call: &mut Call,
+        attempt: impl FnOnce(&mut Self, &Call, &Logs, &mut Option<i64>) -> Result<Results>,
+    ) -> Result<Results> {
+        let number = call.attempts.len() as u32 + 1;
+        let _span = tracing::info_span!("attempt", number).entered();
+        let logs = Logs::new(Stream::BOTH.map(|stream| (call.log_file)(number, stream)), self.shared.mask);
+        if call.shows_logs {
+            logs.follow(call.observer.clone())?;
+        }
+        let (started, mut exit_code) = (Utc::now(), None);
+        let results = attempt(self, call, &logs, &mut exit_code).map_err(|error| {
+            let _ = logs.close(call.cancel);
+            self.shared.mask.error(self.with_evidence(error, &logs))
+        });
+        let error = results.as_ref().err().map(|error| error.message().to_owned());
+        call.attempts.push(AttemptRecord { started, finished: Utc::now(), exit_code, error });
+        results
+    }
+
+    /// What the last attempt left where it ran.
+    pub fn remainder(&self) -> Option<&dyn Remainder> {
+        self.worker.as_ref()?.remainder()
+    }
+
+    pub fn release(&mut self) {
+        if let Some(worker) = &mut self.worker {
+            worker.release();
+        }
+    }
+
+    /// Moves what a failed call wrote to `kept`, and says whether there was anything.
+    pub fn keep_outputs(&self, kept: &Path) -> bool {
+        let written = self.slot.outputs.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let streams = self.shared.setup.task.file_streams().map(|stream| self.slot.capture(stream));
+        let streams = streams.filter(|path| path.metadata().is_ok_and(|file| file.len() > 0));
+        let keep = |path: &PathBuf| {
+            let to = kept.join(path.file_name().unwrap_or_default());
+            private_folder(kept).is_ok() && crate::files::rename_new(path, &to).is_ok()
+        };
+        written.chain(streams).filter(keep).count() > 0
+    }
+}

@@ -1,0 +1,191 @@
+//! Finds the stored result that a call may take, from the cache or for `resume`, or says why there is none.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
+
+use super::key::{InputsKey, Parts, TaskKey};
+use crate::deliver::Existing;
+use crate::engine::Setup;
+use crate::error::Result;
+use crate::execute::Executor;
+use crate::files::{Digest, Digests, Entries, Folder};
+use crate::store::format1::{Format1, Found};
+use crate::store::{CallResult, Entry, LookupId, Objects, Origin, RunKind};
+use crate::task::CacheBehavior;
+use crate::{Outputs, Plan, Runner, Store};
+
+/// For the calls of one task.
+pub(super) struct Reuse<'a> {
+    pub runner: &'a Runner,
+    executor: &'a Executor<'a>,
+    setup: Setup<'a>,
+    store: &'a Store,
+    objects: &'a Objects,
+    digests: &'a Digests,
+    resumes: bool,
+    format1: Option<Format1>,
+    /// None if the engine cannot tell one image or secret from another.
+    task_key: OnceLock<Result<Option<TaskKey>>>,
+    latest_run: OnceLock<Option<LatestRun>>,
+}
+
+/// What a call is, given its task.
+pub(super) struct Identity {
+    pub inputs: InputsKey,
+    /// How many equal calls the run made before it.
+    pub replicate: u32,
+}
+
+pub(super) enum Lookup {
+    Hit(Box<Hit>),
+    Format1(Found),
+    Miss { is_damaged: bool },
+}
+
+pub(super) struct Hit {
+    pub origin: Origin,
+    pub entry: Entry,
+    pub values: Outputs,
+    pub results: Entries,
+    /// The results that are not in `--out` already.
+    pub files: Folder,
+}
+
+/// The last run that stored a result of the task.
+struct LatestRun {
+    settings: Parts,
+    /// The content of each call's inputs, by the values and paths that it was given.
+    calls: HashMap<Digest, Parts>,
+}
+
+impl<'a> Reuse<'a> {
+    pub fn new(
+        runner: &'a Runner,
+        executor: &'a Executor<'a>,
+        setup: Setup<'a>,
+        (store, objects, digests): (&'a Store, &'a Objects, &'a Digests),
+        resumes: bool,
+    ) -> Self {
+        let (format1, task_key, latest_run) = (Format1::open(store), OnceLock::new(), OnceLock::new());
+        Self { runner, executor, setup, store, objects, digests, resumes, format1, task_key, latest_run }
+    }
+
+    pub fn uses_cache(&self) -> bool {
+        self.runner.task().cache.behavior != CacheBehavior::Disable && self.executor.stages_inputs()
+    }
+
+    /// Whether calls look for a stored result.
+    pub fn applies(&self) -> bool {
+        self.resumes || self.uses_cache()
+    }
+
+    /// It needs the image's id, which on a cluster costs a pod until one of the task's own has started.
+    pub fn task_key(&self) -> Result<Option<&TaskKey>> {
+        let key = self.task_key.get_or_init(|| match self.executor.identify()? {
+            None => {
+                TaskKey::of(self.runner, &self.executor.image().id, self.setup.secrets, self.store).map(Some)
+            }
+            Some(why) => {
+                if self.applies() {
+                    self.setup.observer.notice(format!("neither the cache nor --resume can be used: {why}"));
+                }
+                Ok(None)
+            }
+        });
+        key.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
+
+    pub fn inputs_key(&self, plan: &Plan, cancel: &crate::Cancel) -> Result<InputsKey> {
+        if plan.remote.is_empty() || !self.executor.stages_inputs() {
+            InputsKey::of(plan, self.digests, cancel)
+        } else {
+            InputsKey::of(&plan.with_versions(cancel)?, self.digests, cancel)
+        }
+    }
+
+    /// The call's id for `resume`, and for the cache if that is on. A warm container may hold what
+    /// earlier calls left, so its results have ids of their own.
+    pub fn ids(&self, call: &Identity, is_warm: bool) -> Result<[Option<LookupId>; 2]> {
+        let Some(task) = self.task_key()? else { return Ok([None, None]) };
+        let key = (&task.digest, &call.inputs.digest, is_warm);
+        Ok([Some(LookupId::resume(&(key, call.replicate))), self.uses_cache().then(|| LookupId::cache(&key))])
+    }
+
+    pub fn find(&self, plan: &Plan, call: &Identity, existing: &Existing) -> Result<Lookup> {
+        let (task, cancel) = (self.runner.task(), self.setup.cancel);
+        let mut is_damaged = false;
+        for is_warm in [true, false].into_iter().filter(|is_warm| !is_warm || task.reusable.is_some()) {
+            let [resume, cache] = self.ids(call, is_warm)?;
+            let ids = resume.filter(|_| self.resumes).into_iter().chain(cache);
+            for (run, entry) in ids.filter_map(|id| self.store.look_up(&id)) {
+                match self.restore(run, entry, existing) {
+                    Some(hit) => return Ok(Lookup::Hit(hit.into())),
+                    None => is_damaged = true,
+                }
+            }
+        }
+        let old = self.format1.as_ref().zip(self.task_key()?).and_then(|(format1, key)| {
+            let key = key.format1_key(plan, &call.inputs);
+            let resumed = self.resumes.then(|| format1.resumed(task, &key, call.replicate)).flatten();
+            resumed.or_else(|| self.uses_cache().then(|| format1.cached(task, &key, self.digests, cancel))?)
+        });
+        cancel.check().map(|()| old.map_or(Lookup::Miss { is_damaged }, Lookup::Format1))
+    }
+
+    fn restore(&self, run: String, entry: Entry, existing: &Existing) -> Option<Hit> {
+        let CallResult { outputs, files: results } = self.store.load_result(entry.result.as_ref()?)?;
+        let values = Outputs::unpacked(self.runner.task().output_types(), outputs)?;
+        let mut files = Folder::default();
+        for (name, result) in results.iter().filter(|(name, result)| !existing.has(name, result)) {
+            files.insert(&name.0, self.objects.get(result, self.setup.cancel)?);
+        }
+        let row = (entry.kind != RunKind::Run).then_some(entry.call.0);
+        Some(Hit {
+            origin: entry.reused_from.clone().unwrap_or(Origin { run, row }),
+            entry,
+            values,
+            results,
+            files,
+        })
+    }
+
+    /// Compares a call that found no result with its own earlier self.
+    pub fn explain_miss(&self, plan: &Plan, call: &Identity, is_damaged: bool) -> Result<String> {
+        let Some(key) = self.task_key()? else {
+            return Ok("no result on this engine can be reused".to_owned());
+        };
+        if is_damaged {
+            return Ok("the stored result was removed or damaged".to_owned());
+        }
+        let Some(latest) = self.latest_run.get_or_init(|| self.load_latest_run()) else {
+            return Ok("no result of this task is stored".to_owned());
+        };
+        let only = latest.calls.values().next().filter(|_| latest.calls.len() == 1);
+        let earlier = latest.calls.get(&Digests::of_json(plan.inputs())).or(only);
+        let inputs = earlier.into_iter().flat_map(|earlier| differences(earlier, &call.inputs.contents));
+        let settings = differences(&latest.settings, &key.parts).cloned();
+        let changed = Vec::from_iter(settings.chain(inputs.map(|name| format!("input `{name}`"))));
+        Ok(match (changed.is_empty(), earlier) {
+            (false, _) => format!("{} changed since the task's last stored result", changed.join(", ")),
+            (true, None) => "no stored result has these inputs".to_owned(),
+            (true, Some(_)) if call.replicate > 0 => {
+                "an equal call before it takes the stored result".to_owned()
+            }
+            (true, Some(_)) => "the stored result was not cached, or came from a warm container".to_owned(),
+        })
+    }
+
+    fn load_latest_run(&self) -> Option<LatestRun> {
+        let name = &self.runner.task().name;
+        let (run, first) = self.store.look_up(&LookupId::task(name))?;
+        let calls =
+            self.store.entries(&run).filter(|(_, entry)| entry.task == *name && entry.result.is_some());
+        let calls = calls.map(|(_, entry)| (Digests::of_json(&entry.inputs), entry.input_hashes));
+        Some(LatestRun { settings: first.settings, calls: calls.collect() })
+    }
+}
+
+fn differences<'a>(before: &'a Parts, now: &'a Parts) -> impl Iterator<Item = &'a String> {
+    let labels = BTreeSet::from_iter(before.keys().chain(now.keys()));
+    labels.into_iter().filter(|label| before.get(*label) != now.get(*label))
+}
