@@ -12,6 +12,7 @@ mod limits;
 mod map;
 mod migration;
 mod plugins;
+mod scripts;
 mod store;
 mod tasks;
 mod terminal;

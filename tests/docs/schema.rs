@@ -65,5 +65,5 @@ fn the_schema_has_no_key_that_stevo_refuses() {
     keys(&project.run(&["schema"]).json(), true, &mut offered);
     keys(&toml::from_str(include_str!("every-key.toml")).unwrap(), false, &mut used);
     // Each of these stands in place of a key that the file has.
-    assert_eq!(Vec::from_iter(offered.difference(&used)), ["dockerfile", "mem", "wasm"]);
+    assert_eq!(Vec::from_iter(offered.difference(&used)), ["dockerfile", "mem", "script", "wasm"]);
 }

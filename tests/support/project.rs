@@ -59,6 +59,11 @@ impl Project {
         )
     }
 
+    /// Writes a task with a `script`. `rest` is more TOML.
+    pub fn script_task(&self, name: &str, image: &str, script: &str, rest: &str) -> &Self {
+        self.write(name, format!("image = {image:?}\nscript = {}\n{rest}", serde_json::json!(script)))
+    }
+
     /// Writes a task for the WASI engine that runs `steps` of `tests/guests/toolbox`, split at spaces.
     pub fn wasi_task(&self, name: &str, steps: &str, rest: &str) -> &Self {
         let command: Vec<_> = ["toolbox"].into_iter().chain(steps.split_whitespace()).collect();

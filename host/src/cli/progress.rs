@@ -19,6 +19,7 @@ const MOST_ROW_ERRORS_SHOWN: u64 = 10;
 struct Progress {
     /// The names of the task's inputs.
     inputs: Vec<String>,
+    has_script: bool,
     bar: Option<ProgressBar>,
     is_pulling: bool,
     is_mapping: bool,
@@ -36,10 +37,8 @@ pub struct Display(std::sync::Arc<Mutex<Progress>>);
 
 impl Display {
     pub fn new(task: &Task) -> Self {
-        Self(
-            Mutex::new(Progress { inputs: task.inputs.keys().cloned().collect(), ..Progress::default() })
-                .into(),
-        )
+        let (inputs, has_script) = (task.inputs.keys().cloned().collect(), task.script.is_some());
+        Self(Mutex::new(Progress { inputs, has_script, ..Progress::default() }).into())
     }
 
     pub fn observer(&self, quiet: bool) -> Observer {
@@ -74,6 +73,9 @@ fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
 impl Progress {
     fn show(&mut self, event: Event) {
         match event {
+            Event::Command([.., script]) if self.has_script => {
+                self.say_styled(DIM, format!("$ {}", script.trim().replace('\n', "\n  ")));
+            }
             Event::Command(argv) if !argv.is_empty() => {
                 self.say_styled(DIM, format!("$ {}", command_line(argv)));
             }

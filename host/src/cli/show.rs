@@ -12,7 +12,8 @@ use super::output::{self, columns, plain};
 use super::overrides::OverrideArgs;
 
 /// The keys of a task file that `show` words in its own way, or leaves to `--json`.
-const NOT_SETTINGS: [&str; 7] = ["name", "description", "image", "command", "arguments", "inputs", "outputs"];
+const NOT_SETTINGS: [&str; 8] =
+    ["name", "description", "image", "script", "command", "arguments", "inputs", "outputs"];
 /// The settings that mean nothing to Flyte's other types of task.
 const RAW_SETTINGS: [&str; 6] =
     ["input_data_dir", "output_data_dir", "metadata_format", "file_input_layout", "local_logs", "renderer"];
@@ -103,7 +104,10 @@ fn for_people(task: &Task) -> String {
         settings.extend(amounts.map(|(key, amounts)| [key.to_owned(), setting(&json!(amounts))]));
         settings.extend(registration.unread().iter().map(|why| ["not shown".to_owned(), why.clone()]));
     }
-    format!("{}{}\nSettings:\n{}", columns("", &head), interface(task), columns("  ", &settings))
+    let script =
+        task.script.as_ref().map(|script| format!("\nScript:\n  {}\n", script.trim().replace('\n', "\n  ")));
+    let head = columns("", &head) + &script.unwrap_or_default();
+    format!("{head}{}\nSettings:\n{}", interface(task), columns("  ", &settings))
 }
 
 /// `cpu=2, memory=4Gi`.

@@ -1,5 +1,6 @@
 //! What one call will run and stage, worked out with no engine.
 
+mod bare_paths;
 mod inputs;
 mod layout;
 mod remote;
@@ -88,13 +89,14 @@ impl<'a> Plan<'a> {
         }
         let mut arguments = runner.render(&values, &seen, cancel)?;
         arguments.iter_mut().flatten().for_each(|piece| trust_own_path(task, piece));
-        let argv = quote::join(task.entrypoint.as_deref().unwrap_or_default(), &arguments)
-            .map_err(|error| error.at(task.locate(&["command"])))?;
+        let entrypoint = runner.container_task().entrypoint.as_deref().unwrap_or_default();
+        let argv = quote::join(entrypoint, &arguments).map_err(|error| error.at(task.locate_command()))?;
         Ok(Self { runner, values, staged, seen, remote, listings: OnceLock::new(), arguments, argv })
     }
 
     /// The rendered `command` and `arguments`. If the image's own ENTRYPOINT turns out to make one
-    /// of them a script, the values in it are quoted again when it runs.
+    /// of them a script, the values in it are quoted again when it runs. For a `script`, it is
+    /// `bash -euo pipefail -c` and the rendered script.
     pub fn argv(&self) -> &[String] {
         &self.argv
     }
@@ -106,7 +108,7 @@ impl<'a> Plan<'a> {
 
     /// The arguments, for an image with this ENTRYPOINT.
     pub(crate) fn argv_after(&self, image_entrypoint: &[String]) -> Result<Vec<String>> {
-        if image_entrypoint.is_empty() || self.runner.task().entrypoint.is_some() {
+        if image_entrypoint.is_empty() || self.runner.container_task().entrypoint.is_some() {
             return Ok(self.argv.clone());
         }
         quote::join(image_entrypoint, &self.arguments)

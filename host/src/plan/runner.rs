@@ -5,9 +5,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use stevo_plugin::value::{Map, Type, Value};
 
+use super::bare_paths::with_path_filters;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::plugin::{Converter, Format, Piece, Plugin, Plugins, Problem, Renderer, Template};
+use crate::task::Image;
 use crate::{Config, EngineKind, Inputs, Plan, Task};
 
 /// A task that has passed every check that needs no inputs and no engine. It is cheap to clone.
@@ -16,6 +18,8 @@ pub struct Runner(Arc<Checked>);
 
 struct Checked {
     task: Task,
+    /// What the task's `script` stands for, if it has one.
+    lowered: Option<Task>,
     engine: EngineKind,
     backend: Option<Backend>,
     config: Config,
@@ -40,6 +44,11 @@ impl Runner {
         engine: EngineKind,
         backend: Option<Backend>,
     ) -> Result<Self> {
+        if task.script.is_some() && matches!(task.image, Image::Wasm(_)) {
+            return Err(Error::request("`script` needs a shell, and a WASI task has none")
+                .hint("give the program's arguments as `command`")
+                .at(task.locate_command()));
+        }
         let plugins = Plugins::new(config, Some(task.folder()))?;
         let renderer =
             plugins.renderer(&task.renderer).map_err(|error| error.at(task.locate(&["renderer"])))?;
@@ -62,9 +71,9 @@ impl Runner {
             converters.insert(type_name.clone(), converter);
         }
 
+        let (lowered, config) = (task.for_container(), config.clone());
         let runner = Self(
-            Checked { task, engine, backend, config: config.clone(), plugins, renderer, formats, converters }
-                .into(),
+            Checked { task, lowered, engine, backend, config, plugins, renderer, formats, converters }.into(),
         );
         if !runner.0.task.is_registered() {
             let template = runner.template(runner.0.task.inputs.values().map(|input| &input.ty));
@@ -76,6 +85,11 @@ impl Runner {
     /// The task.
     pub fn task(&self) -> &Task {
         &self.0.task
+    }
+
+    /// The task as an engine runs it, with an entrypoint and a command for its `script`.
+    pub(crate) fn container_task(&self) -> &Task {
+        self.0.lowered.as_ref().unwrap_or(&self.0.task)
     }
 
     /// The engine that it was made for.
@@ -170,7 +184,7 @@ impl Runner {
 
     /// What the renderer sees, given the inputs' types.
     fn template<'a>(&'a self, types: impl Iterator<Item = &'a Type>) -> Template {
-        let task = &self.0.task;
+        let task = self.container_task();
         let outputs = task.outputs.iter().map(|(name, output)| {
             let path = match output.glob {
                 Some(_) => task.output_data_dir.clone(),
@@ -178,12 +192,21 @@ impl Runner {
             };
             (name.clone(), path)
         });
-        let arguments = task.template().cloned().collect();
-        Template::new(arguments, task.inputs.keys().zip(types), outputs, task.input_data_dir.clone())
+        let inputs = IndexMap::<_, _>::from_iter(task.inputs.keys().zip(types));
+        let mut arguments = Vec::from_iter(task.template().cloned());
+        // Other renderers have placeholders of their own, and `jinja` already prints a File as its path.
+        if let Some(script) =
+            arguments.last_mut().filter(|_| task.script.is_some() && task.renderer == "flyte")
+        {
+            *script = with_path_filters(script, |name| {
+                inputs.get(&name.to_owned()).is_some_and(|ty| ty.holds_paths())
+            });
+        }
+        Template::new(arguments, inputs.into_iter(), outputs, task.input_data_dir.clone())
     }
 
     fn template_error(&self, Problem { message, argument }: Problem) -> Error {
         let place = argument.and_then(|index| self.0.task.locate_argument(index));
-        Error::request(message).at(place.or_else(|| self.0.task.locate(&["command"])))
+        Error::request(message).at(place.or_else(|| self.0.task.locate_command()))
     }
 }

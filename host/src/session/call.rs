@@ -90,8 +90,8 @@ impl Call<'_> {
         let existing = existing.transpose()?.unwrap_or_default();
         self.entry.argv = executor.argv(plan)?;
         if session.run.kind != RunKind::Map {
-            let entrypoint = plan.runner.task().entrypoint.as_ref().unwrap_or(&executor.image().entrypoint);
-            self.observer.notify(Event::Command(&[entrypoint.as_slice(), &self.entry.argv].concat()));
+            let entrypoint = plan.runner.task().entrypoint_over(&executor.image().entrypoint);
+            self.observer.notify(Event::Command(&[entrypoint, &self.entry.argv].concat()));
         }
         let identify = |cancel: &Cancel| {
             let inputs = reuse.inputs_key(plan, cancel)?;

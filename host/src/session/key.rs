@@ -17,7 +17,7 @@ use crate::{Plan, Runner, Store, Task};
 const IRRELEVANT: [&str; 7] =
     ["description", "local_logs", "retries", "timeout", "cache", "reusable", "interruptible"];
 /// What `version_override` stands in for.
-const CODE: [&str; 4] = ["image", "entrypoint", "command", "arguments"];
+const CODE: [&str; 5] = ["image", "entrypoint", "script", "command", "arguments"];
 
 /// Label to digest. The label explains a miss.
 pub(super) type Parts = BTreeMap<String, Digest>;

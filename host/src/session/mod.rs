@@ -306,7 +306,7 @@ impl Drop for Session {
 impl Shared {
     fn setup<'a>(&'a self, runner: &'a Runner, secrets: &'a SecretValues) -> Setup<'a> {
         Setup {
-            task: runner.task(),
+            task: runner.container_task(),
             config: runner.config(),
             out: self.options.out.as_deref(),
             secrets,

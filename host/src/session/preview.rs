@@ -32,6 +32,9 @@ pub struct Preview {
     pub entrypoint: Option<Vec<String>>,
     /// The rendered command.
     pub argv: Vec<String>,
+    /// The folder that it would start in, if that is not the image's WORKDIR.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workdir: Option<String>,
     /// What the task would see of this machine. Small files are copied into the input folder.
     pub mounts: Vec<Mount>,
     /// Its variables, with `***` for each secret.
@@ -145,7 +148,7 @@ impl Plan<'_> {
     }
 
     fn describe(&self, options: &RunOptions) -> Result<Preview> {
-        let (task, engine) = (self.runner.task(), self.runner.engine());
+        let (task, engine) = (self.runner.container_task(), self.runner.engine());
         if !engine.is_backend() {
             self.remote.iter().try_for_each(RemoteInput::check)?;
         }
@@ -164,6 +167,7 @@ impl Plan<'_> {
             image: task.image.to_string(),
             entrypoint: task.entrypoint.clone(),
             argv: self.argv().to_vec(),
+            workdir: task.workdir.clone(),
             mounts: self.mounts(engine)?,
             env,
             inputs: self.inputs().clone(),

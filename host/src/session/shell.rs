@@ -33,7 +33,7 @@ impl Plan<'_> {
     /// Runs `command` in place of the task's own, joined to this process's stdin and stdout, and
     /// gives its exit code. Nothing is recorded, and what it writes is thrown away.
     pub fn shell(&self, command: &[String], options: &RunOptions) -> Result<i64> {
-        let (task, config) = (self.runner.task(), self.runner.config());
+        let (task, config) = (self.runner.container_task(), self.runner.config());
         require_docker(self.runner.engine())?;
         let (secrets, mask) = options.secrets.resolve(task)?;
         let workspace = Workspace::open(&Store::new(config))?;

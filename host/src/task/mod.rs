@@ -2,6 +2,7 @@
 
 mod cache;
 mod engine;
+mod hidden_failure;
 mod image;
 mod image_name;
 mod interface;
@@ -10,6 +11,7 @@ mod pod_spec;
 mod reach;
 mod read;
 mod resources;
+mod script;
 mod secret;
 mod timing;
 
@@ -53,6 +55,9 @@ pub struct Task {
     /// Replaces the image's ENTRYPOINT.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entrypoint: Option<Vec<String>>,
+    /// Shell code that runs strictly, in place of `command` and `arguments`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
     /// The first part of the argument list, before rendering.
     pub command: Vec<String>,
     /// The rest of it.
@@ -207,6 +212,11 @@ impl Task {
         self.command.iter().chain(&self.arguments)
     }
 
+    /// The entrypoint that its author chose, or else the image's, which a script does without.
+    pub(crate) fn entrypoint_over<'a>(&'a self, image_entrypoint: &'a [String]) -> &'a [String] {
+        self.entrypoint.as_deref().unwrap_or(if self.script.is_some() { &[] } else { image_entrypoint })
+    }
+
     /// Whether the task may change this entry of its input folder.
     pub(crate) fn is_writable(&self, entry: impl AsRef<OsStr>) -> bool {
         entry.as_ref().to_str().and_then(|name| self.inputs.get(name)).is_some_and(|input| input.writable)
@@ -250,9 +260,15 @@ impl Task {
         self.source.find(path)
     }
 
+    /// The place of `script` or `command`.
+    pub(crate) fn locate_command(&self) -> Option<Location> {
+        self.locate(&["script"]).or_else(|| self.locate(&["command"]))
+    }
+
     /// The place of an item of [`template`](Self::template).
     pub(crate) fn locate_argument(&self, index: usize) -> Option<Location> {
         match index.checked_sub(self.command.len()) {
+            _ if self.script.is_some() => self.locate_command(),
             None => self.locate(&["command", &index.to_string()]),
             Some(index) => self.locate(&["arguments", &index.to_string()]),
         }

@@ -7,18 +7,19 @@ use indexmap::IndexMap;
 use stevo_plugin::value::{Origin, Type, Value};
 
 use super::{CachePolicy, Image, Input, Layout, Output, PodTemplate, Resources, Retries, Reusable, Secret};
-use super::{Task, Timeout};
+use super::{Task, Timeout, script};
 use crate::document::{Document, Fields, Kind, Mismatch, Node};
 use crate::error::Result;
 use crate::value::{coerce, plain};
 use crate::wording::suggest;
 
-pub(super) const KEYS: [&str; 28] = [
+pub(super) const KEYS: [&str; 29] = [
     "$schema",
     "name",
     "description",
     "image",
     "entrypoint",
+    "script",
     "command",
     "arguments",
     "inputs",
@@ -57,6 +58,7 @@ pub(super) fn task(document: Document, default_name: &str, folder: &Path) -> Res
             description: fields.optional("description", Node::text)?,
             image: fields.required("image", |node| Image::read(node, folder))?,
             entrypoint: fields.optional("entrypoint", argument_list)?,
+            script: fields.optional("script", script::read)?,
             command: fields.or_default("command", argument_list)?,
             arguments: fields.or_default("arguments", argument_list)?,
             inputs: fields.or_default("inputs", |node| node.entries(Input::read))?,
@@ -87,6 +89,7 @@ pub(super) fn task(document: Document, default_name: &str, folder: &Path) -> Res
             file: None,
             source: Arc::clone(&source),
         };
+        script::check(&task, fields)?;
         check_together(&task, fields)?;
         Ok(task)
     };
@@ -131,7 +134,7 @@ pub(super) fn word(node: &Node) -> Result<String, Mismatch> {
 
 fn argument_list(node: &Node) -> Result<Vec<String>, Mismatch> {
     if matches!(node.kind, Kind::Text(_)) {
-        return Err(node.is_not("a list").hint(r#"to run a shell script, write ["sh", "-c", "…"]"#));
+        return Err(node.is_not("a list").hint("for shell code, use the key `script`"));
     }
     node.items(Node::text)
 }

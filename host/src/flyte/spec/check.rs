@@ -74,6 +74,9 @@ impl Survey<'_> {
 
     fn settings(&mut self) {
         let task = self.task;
+        if task.script.is_some() {
+            self.refuse(&["script"], "`script`", "use `command`");
+        }
         if task.renderer != "flyte" {
             self.refuse(
                 &["renderer"],

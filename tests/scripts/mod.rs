@@ -1,0 +1,3 @@
+//! `script`, and what counts as a task's failure.
+
+mod running;
