@@ -1,4 +1,4 @@
-//! One request over HTTP, and what its failure means.
+//! One request over HTTP.
 
 use std::sync::OnceLock;
 use std::time::Duration;
