@@ -5,7 +5,9 @@ use std::time::Instant;
 
 use serde_json::json;
 use stevo::plugin::Plugins;
-use stevo::{Config, Map, MapOptions, Result, RunOptions, Runner, Sheet, Store, Syntax, Task, Value};
+use stevo::{
+    Config, Map, MapOptions, Result, RunOptions, Runner, Session, Sheet, Store, Syntax, Task, Value,
+};
 
 const TOOLBOX: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/toolbox.wasm");
 
@@ -63,6 +65,14 @@ fn a_table(config: &Config, rows: usize) -> Result<Vec<(&'static str, f64)>> {
             Ok(())
         })
     };
+    let in_session = || {
+        let session = Session::open(config, &RunOptions::default(), None)?;
+        let call = |row| Ok(session.call(runner.plan(runner.inputs().set("n0", Value::Int(row))?)?));
+        for (row, handle) in (0..).zip((0..rows as i64).map(call).collect::<Result<Vec<_>>>()?) {
+            assert_eq!(handle.wait()?.outputs["n"], Value::Int(row));
+        }
+        session.close()
+    };
     let converter = Plugins::new(config, None)?.converter("csv")?;
     Ok(vec![
         (
@@ -70,6 +80,7 @@ fn a_table(config: &Config, rows: usize) -> Result<Vec<(&'static str, f64)>> {
             milliseconds(|| runner.plan_rows(sheet(), &common, &options, |_, _| Ok(())))?,
         ),
         ("`Runner::map`, on WASI", milliseconds(map)?),
+        ("`Session::call`, on WASI", milliseconds(in_session)?),
         ("`Converter::read_path`, `csv`", milliseconds(|| converter.read_path(&path, &Map::new()))?),
     ])
 }

@@ -94,6 +94,23 @@ fn a_plan_that_is_run_later_sees_its_files_as_they_are_then() {
 }
 
 #[test]
+fn a_map_takes_its_rows_from_an_iterator() {
+    let project = Project::new();
+    let task = runner(
+        &project,
+        "t.toml",
+        "copy /var/inputs/n /var/outputs/n",
+        "inputs.n = 'int'\noutputs.n = 'int'",
+    );
+    let rows = (1..4).map(|n| [("n".to_owned(), Value::Int(n * 10))].into());
+    let mut results = Vec::new();
+    let keep = |row: stevo::Row| row.outputs.map(|outputs| results.push(outputs["n"].clone()));
+    task.map(stevo::Sheet::Rows(Box::new(rows)), &task.inputs(), &stevo::MapOptions::default(), keep)
+        .unwrap();
+    assert_eq!(results, [10, 20, 30].map(Value::Int));
+}
+
+#[test]
 fn an_error_has_its_cause_as_its_source() {
     let error = Task::load(Project::new().path("none.toml")).unwrap_err();
     let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>());

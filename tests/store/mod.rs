@@ -1,6 +1,7 @@
 //! What is kept between commands: results by their content, `--out` folders, and `gc`.
 
 mod gc;
+mod kills;
 mod objects;
 mod out;
 mod tainted;

@@ -7,6 +7,7 @@ mod files;
 mod inputs;
 mod outputs;
 mod quoting;
+mod urls;
 mod wasi;
 
 use serde_json::Value as Json;

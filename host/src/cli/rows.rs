@@ -49,7 +49,7 @@ impl<'a> RowWriter<'a> {
     pub fn finish(mut self) -> Result<()> {
         if self.has_dropped_cells {
             super::report::line(
-                "note: carried columns that the first row lacks are only in the run's rows.jsonl",
+                "note: carried columns that the first row lacks are only in the run's calls.jsonl",
             );
         }
         if self.format == RowFormat::Json { Ok(()) } else { self.header(&Map::new()) }

@@ -156,6 +156,12 @@ impl<'a> Inputs<'a> {
         locate: &dyn Fn(&str) -> Result<PathBuf>,
     ) -> Result<Value> {
         let resolved = map_leaves(value, &input.ty, &mut |value, ty, _| match value {
+            Value::Str(url) if self.runner.takes_path(ty) && url.starts_with("file://") => {
+                let path = crate::remote::parse_url(&url)?.to_file_path();
+                let path =
+                    path.map_err(|()| Error::request(format!("`{url}` names no path of this machine")))?;
+                existing(&url, &locate(&path.to_string_lossy())?, ty)
+            }
             Value::Str(uri) if ty.holds_paths() && is_uri(&uri) => Ok(Value::Str(uri).typed(ty)),
             Value::Str(text) if self.runner.takes_path(ty) => existing(&text, &locate(&text)?, ty),
             value => Ok(value),

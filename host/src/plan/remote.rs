@@ -1,5 +1,6 @@
 //! Inputs that are URIs. A plan holds a placeholder for each, and looks at none until it is run.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use super::Plan;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::files::{Folder, Tree};
-use crate::remote::{self, Download, Downloads, Listing, Location};
+use crate::remote::{self, Download, Downloads, Listing, Location, UrlFile, UrlFiles};
 use crate::runtime::block_on;
 
 const LISTED_AT_ONCE: usize = 8;
@@ -33,10 +34,16 @@ impl RemoteInput {
         let checked = if self.is_default {
             Err(Error::request(format!("its default `{}` would be read with your credentials", self.uri))
                 .hint("a task file alone reads nothing else of the caller's: give the URI as an input"))
+        } else if self.is_url() {
+            remote::parse_url(&self.uri).map(drop)
         } else {
             remote::split(&self.uri).map(drop)
         };
         checked.map_err(|error| self.blame(error))
+    }
+
+    fn is_url(&self) -> bool {
+        !self.is_folder && remote::is_web_url(&self.uri)
     }
 
     pub fn blame(&self, error: Error) -> Error {
@@ -50,23 +57,59 @@ impl RemoteInput {
 }
 
 impl Plan<'_> {
-    /// Each remote input with what it held when this was first called.
+    pub(crate) fn has_urls(&self) -> bool {
+        self.remote.iter().any(RemoteInput::is_url)
+    }
+
+    /// The same call with a local file in place of each URL, for as long as the downloads are kept.
+    pub(crate) fn with_urls_fetched(
+        mut self,
+        urls: &UrlFiles,
+        scratch: &Path,
+        cancel: &Cancel,
+    ) -> Result<(Self, Vec<Arc<UrlFile>>)> {
+        self.remote.iter().try_for_each(RemoteInput::check)?;
+        let (mut trees, mut downloads) = (Vec::new(), Vec::new());
+        for input in self.remote.extract_if(.., |input| input.is_url()) {
+            let (tree, download) =
+                urls.get(&input.uri, scratch, cancel).map_err(|error| input.blame(error))?;
+            trees.push((input.path, tree));
+            downloads.push(download);
+        }
+        if !trees.is_empty() {
+            self.staged = self.staged_with(trees);
+        }
+        Ok((self, downloads))
+    }
+
+    /// The staged inputs, with each of `trees` at its path among them.
+    fn staged_with(&self, trees: Vec<(PathBuf, Tree)>) -> HashMap<String, Tree> {
+        let entries = self.staged.iter().map(|(name, tree)| (name.into(), tree.clone())).collect();
+        let mut folder = Folder { entries, ..Folder::default() };
+        for (path, tree) in trees {
+            folder.insert_at(&path, tree);
+        }
+        folder.entries.into_iter().map(|(name, tree)| (name.to_string_lossy().into_owned(), tree)).collect()
+    }
+
+    /// Each input in a bucket, with what it held when this was first called.
     pub(crate) fn listed(&self, cancel: &Cancel) -> Result<Vec<(&RemoteInput, &Listing)>> {
         if self.remote.is_empty() {
             return Ok(Vec::new());
         }
+        let in_buckets = || self.remote.iter().filter(|input| !input.is_url());
         let listings = match self.listings.get() {
             Some(listings) => listings,
             None => {
                 self.remote.iter().try_for_each(RemoteInput::check)?;
-                let listings = stream::iter(&self.remote)
+                let listings = stream::iter(in_buckets())
                     .map(async |input| input.list().await.map_err(|error| input.blame(error)))
                     .buffered(LISTED_AT_ONCE);
                 let listings = block_on(cancel.guard(listings.try_collect()))?;
                 self.listings.get_or_init(|| listings)
             }
         };
-        Ok(self.remote.iter().zip(listings).collect())
+        Ok(in_buckets().zip(listings).collect())
     }
 
     /// The input folder with each remote input in it, for as long as the downloads are kept.
@@ -86,13 +129,8 @@ impl Plan<'_> {
 
     /// The same call for a cache key: each placeholder holds the versions of its objects.
     pub(crate) fn with_versions(&self, cancel: &Cancel) -> Result<Self> {
-        let entries = self.staged.iter().map(|(name, tree)| (name.into(), tree.clone())).collect();
-        let mut folder = Folder { entries, ..Folder::default() };
-        for (input, listing) in self.listed(cancel)? {
-            folder.insert_at(&input.path, Tree::from(listing.digest()));
-        }
-        let staged =
-            folder.entries.into_iter().map(|(name, tree)| (name.to_string_lossy().into_owned(), tree));
-        Ok(Self { staged: staged.collect(), ..self.clone() })
+        let listed = self.listed(cancel)?.into_iter();
+        let versions = listed.map(|(input, listing)| (input.path.clone(), Tree::from(listing.digest())));
+        Ok(Self { staged: self.staged_with(versions.collect()), ..self.clone() })
     }
 }

@@ -5,6 +5,7 @@ mod download;
 mod listing;
 mod region;
 mod upload;
+mod url;
 
 use std::fmt;
 use std::path::Path;
@@ -15,6 +16,7 @@ pub(crate) use download::{Download, Downloads};
 pub(crate) use listing::{Listing, Object, below};
 use object_store::path::Path as Key;
 pub(crate) use upload::{Part, Upload};
+pub(crate) use url::{UrlFile, UrlFiles, is_web_url, parse_url};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::http::root_cause;
@@ -43,8 +45,7 @@ pub(crate) fn uri_in(path: &Path) -> Option<&str> {
 pub(crate) fn split(uri: &str) -> Result<(&str, Key)> {
     let refuse = |why: &str| Error::request(format!("`{uri}` {why}"));
     let rest = uri.strip_prefix(SCHEME).ok_or_else(|| {
-        refuse("is not an s3:// URI, which is the only kind that this engine can use")
-            .hint("give a path instead")
+        refuse("is not an s3:// URI").hint("give a path, or for a File an http://, https:// or file:// URL")
     })?;
     let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);

@@ -1,5 +1,6 @@
 //! The way of one call: reuse a stored result or run the task, then store, journal and deliver.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::replicates::Turn;
@@ -10,8 +11,9 @@ use crate::engine::Remainder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Cancel, Event, Observer};
 use crate::execute::{self, Executor, Lane, Results};
-use crate::files::{Changes, Digests, Entries, FileName, Folder, Manifest, Tree};
+use crate::files::{Changes, DiskFile, Entries, FileName, Folder, Manifest, Tree};
 use crate::mask::Mask;
+use crate::remote::UrlFile;
 use crate::store::{CallResult, Entry, LookupId, RunKind, Status};
 use crate::{Outputs, Plan};
 
@@ -55,6 +57,7 @@ impl TaskContext<'_> {
             None => run.number_of(entry.call).map_or(Place::Top, |_| Place::Numbered(entry.call)),
         };
         let outputs = cancel.check().and_then(|()| plan(cancel)).and_then(|plan| {
+            let (plan, _downloads) = self.with_urls_fetched(plan)?;
             let observer = self.observer.for_call(Some(entry.call));
             Call { context: self, plan: &plan, place, observer, cancel, entry: &mut entry }
                 .perform(lane, turn)
@@ -80,6 +83,15 @@ impl TaskContext<'_> {
         // The call's own error matters more than one in writing it down.
         let _ = run.add(&entry, false, self.mask);
         Err(error)
+    }
+
+    /// Flyte is given the URLs themselves.
+    fn with_urls_fetched<'p>(&self, plan: Plan<'p>) -> Result<(Plan<'p>, Vec<Arc<UrlFile>>)> {
+        let Shared { urls, run, options, .. } = self.session;
+        if !self.executor.stages_inputs() {
+            return Ok((plan, Vec::new()));
+        }
+        plan.with_urls_fetched(urls, run.workspace.folder(), &options.cancel)
     }
 }
 
@@ -197,7 +209,8 @@ impl Call<'_> {
         for (name, content) in &identity.inputs.contents {
             let changes = Changes::of([&self.plan.staged[name]], session.run.store.home());
             if changes.edited.is_none() && changes.may_be_edited && hashed_again.is_none() {
-                hashed_again = Some(reuse.inputs_key(&self.plan.refreshed(self.cancel)?, self.cancel)?);
+                let (plan, _) = self.context.with_urls_fetched(self.plan.refreshed(self.cancel)?)?;
+                hashed_again = Some(reuse.inputs_key(&plan, self.cancel)?);
             }
             let is_same = hashed_again.as_ref().is_none_or(|now| now.contents[name] == *content);
             if changes.edited.is_some() || !is_same {
@@ -220,7 +233,7 @@ impl Call<'_> {
     ) -> Result<Outputs> {
         let TaskContext { session, reuse, mask, has_stored_result, .. } = self.context;
         let (run, cancel) = (&session.run, self.cancel);
-        let is_in_pod = |file: &_| remainder.is_some_and(|remainder| remainder.holds(file));
+        let is_in_pod = |file: &DiskFile| remainder.is_some_and(|remainder| remainder.holds(file));
         let has_secret = !mask.is_empty()
             && (mask.json(&mut serde_json::json!(values)) || mask.is_in(&files.clone().into())?);
         let mut obstacle = has_secret.then_some("it holds a secret");
@@ -234,10 +247,12 @@ impl Call<'_> {
             } else if !has_secret {
                 *tree = run.objects.add(tree, cancel)?;
             }
-            // What is not stored gets a stand-in for its hash, by which `resume` still knows it in `--out`.
-            let stand_in = || format!("unhashed-{}", &Digests::of_json(&(run.id(), self.entry.call))[..32]);
-            let manifest =
-                Manifest::of(tree, &mut |file| Ok(file.stored_as.clone().unwrap_or_else(stand_in)))?;
+            let manifest = Manifest::of(tree, &mut |file| match &file.stored_as {
+                Some(hash) => Ok(hash.clone()),
+                // It gets a stand-in, by which `resume` still knows it in the bucket.
+                None if is_in_pod(file) => Ok(format!("unhashed-{}-{}", run.id(), self.entry.call)),
+                None => session.digests.of_result(file, cancel),
+            })?;
             results.insert(FileName(name.clone()), manifest);
         }
         if let Some(why) = obstacle.filter(|_| reuse.uses_cache()) {

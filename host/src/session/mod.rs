@@ -35,7 +35,7 @@ use crate::error::{Error, Result};
 use crate::event::{CallId, Cancel};
 use crate::execute::Executor;
 use crate::files::{Changes, Digests, DiskWatch};
-use crate::remote::{Downloads, uri_in};
+use crate::remote::{Downloads, UrlFiles, uri_in};
 use crate::runtime::{self, lock};
 use crate::store::{Entry, RunKind, RunWriter};
 use crate::{Config, Outputs, Plan, Runner, Store};
@@ -98,6 +98,7 @@ struct Shared {
     out: Option<OutFolder>,
     digests: Digests,
     downloads: Downloads,
+    urls: UrlFiles,
     disk: DiskWatch,
     scheduler: Scheduler<Queued>,
     lanes_made: AtomicUsize,
@@ -177,6 +178,7 @@ impl Opening {
             span: tracing::info_span!("run", id = run.id()),
             scheduler: Scheduler::new(jobs),
             downloads: Downloads::default(),
+            urls: UrlFiles::default(),
             lanes_made: AtomicUsize::new(0),
             is_clean: AtomicBool::new(true),
             options,

@@ -113,7 +113,9 @@ impl Previewer<'_> {
     pub fn preview(&mut self, plan: &Plan, place: Place) -> Result<Preview> {
         let preview = plan.describe(self.options)?;
         let forecast = match self.context.clone() {
-            Ok(context) if context.reuse.applies() => Some(self.forecast(context, plan, place)?),
+            Ok(context) if context.reuse.applies() && !plan.has_urls() => {
+                Some(self.forecast(context, plan, place)?)
+            }
             Ok(_) => None,
             Err(forecast) => forecast,
         };

@@ -21,7 +21,8 @@ pub(crate) enum Cell {
     Text(String),
     /// Valid JSON. It stays text until it is needed, since a tree is up to forty times as large.
     Json(Box<str>),
-    Yaml(Node),
+    /// From YAML, or from a value.
+    Parsed(Node),
     /// What a workbook's cell holds in place of a value. It is an error only if an input needs it.
     Broken(String),
 }
@@ -31,7 +32,7 @@ impl Cell {
         Ok(match self {
             Self::Text(text) => Cow::Owned(Node::unplaced(Kind::Text(text.clone()))),
             Self::Json(json) => Cow::Owned(parse_json(json).map_err(bad_value)?),
-            Self::Yaml(node) => Cow::Borrowed(node),
+            Self::Parsed(node) => Cow::Borrowed(node),
             Self::Broken(reason) => {
                 return Err(Error::request(format!("the cell holds {reason}"))
                     .hint("open the workbook in a spreadsheet program, correct any error, and save it"));

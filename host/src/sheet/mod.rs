@@ -18,6 +18,7 @@ use indexmap::IndexMap;
 pub(crate) use results::{ResultKeys, RunReference};
 pub(crate) use source::{ReadOptions, Source};
 
+use crate::Map;
 use crate::error::{Error, Result};
 
 /// Where the rows of a `map` come from.
@@ -26,6 +27,8 @@ pub enum Sheet {
     File(PathBuf),
     /// A stream, whose rows start as they arrive. Its paths are relative to the working folder.
     Stream(Box<dyn Read + Send>),
+    /// Rows of values by column, which start as they are made. Their paths are relative to the working folder.
+    Rows(Box<dyn Iterator<Item = Map> + Send>),
 }
 
 pub(crate) struct SheetRow {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use super::snapshot::Snapshot;
-use super::{Rows, Sheet, json, results, table, unreadable, workbook, yaml};
+use super::{Cell, Rows, Sheet, SheetRow, json, results, table, unreadable, workbook, yaml};
 use crate::error::{Error, OnPath, Result};
 use crate::event::Observer;
 use crate::limits;
@@ -31,6 +31,7 @@ pub(crate) struct Source {
 enum Content {
     File(PathBuf, Snapshot),
     Stream(Box<dyn Read + Send>),
+    Rows(Rows),
 }
 
 impl Source {
@@ -44,6 +45,10 @@ impl Source {
             }
             Sheet::File(path) => Content::Stream(Box::new(File::open(&path).on_given_path("read", &path)?)),
             Sheet::Stream(stream) => Content::Stream(stream),
+            Sheet::Rows(rows) => Content::Rows(Box::new((1..).zip(rows).map(|(line, row)| {
+                let cells = row.into_iter().map(|(column, value)| (column, Cell::Parsed(value.into())));
+                Ok(SheetRow::new(line, cells.collect()))
+            }))),
         };
         Ok(Self { content, options })
     }
@@ -51,7 +56,7 @@ impl Source {
     pub fn file(&self) -> Option<&Path> {
         match &self.content {
             Content::File(path, _) => Some(path),
-            Content::Stream(_) => None,
+            Content::Stream(_) | Content::Rows(_) => None,
         }
     }
 
@@ -76,6 +81,7 @@ impl Source {
     pub fn open(self) -> Result<Rows> {
         match self.content {
             Content::File(path, snapshot) => open_file(&path, snapshot, &self.options),
+            Content::Rows(rows) => Ok(rows),
             Content::Stream(stream) => {
                 let rows = open_text(stream, None, &self.options)?
                     .ok_or_else(|| Error::request("it is empty: the command before this one sent nothing"))?;

@@ -24,7 +24,7 @@ pub(super) fn open(reader: impl Read) -> Result<Rows> {
         };
         Ok(SheetRow::new(
             line,
-            entries.into_iter().map(|entry| (entry.key, Cell::Yaml(entry.node))).collect(),
+            entries.into_iter().map(|entry| (entry.key, Cell::Parsed(entry.node))).collect(),
         ))
     })))
 }
