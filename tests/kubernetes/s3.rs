@@ -68,7 +68,7 @@ fn a_map_resumes_only_rows_whose_objects_are_unchanged(site: Site) {
 
     bucket.put("b", "5").put("out/3/f", "6");
     map(&["--resume"]).fails(2, &[&bucket.uri("out/3/f"), "already exists"]);
-    map(&["--resume", "--force"]).exits(0, &["1 reused"]);
+    map(&["--resume", "--force"]).exits(0, &["2 reused"]);
     assert_eq!(["out/1/f", "out/2/f", "out/3/f"].map(|key| bucket.get(key)), ["1", "5", "3"]);
 }
 
