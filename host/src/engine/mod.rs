@@ -141,6 +141,8 @@ pub(crate) struct Attempt<'a> {
     pub argv: &'a [String],
     pub logs: &'a Logs,
     pub time_limit: Option<Duration>,
+    /// The memory limit. A retry may have more than the task states.
+    pub memory_bytes: Option<u64>,
     pub cancel: &'a Cancel,
 }
 

@@ -102,14 +102,14 @@ fn changes_the_pod(template: &PodTemplate) -> Option<&str> {
     template.pod_spec.iter().find(|(key, value)| !is_idle(key, value)).map(|(key, _)| key.as_str())
 }
 
-/// The task's variables: its limits, its `env_vars` and its secrets. `cores` is the CPU limit that
+/// The task's variables: its limits, its `env_vars` and its secrets. The limits are those that
 /// the engine will enforce.
 pub(crate) fn environment(
     task: &Task,
     cores: Option<f64>,
+    memory: Option<u64>,
     secrets: &SecretValues,
 ) -> indexmap::IndexMap<String, String> {
-    let memory = task.resources.memory_bytes();
     // Whole cores, since tools take it as a number of threads.
     let limits = [("STEVO_CPUS", cores.map(|cores| cores.ceil() as u64)), ("STEVO_MEMORY_BYTES", memory)];
     let limits = limits.into_iter().filter_map(|(name, limit)| Some((name.to_owned(), limit?.to_string())));

@@ -21,7 +21,6 @@ pub(crate) struct WasiEngine<'a> {
     image: ImageInfo,
     /// Stands as the whole argument list of a task that has none.
     program: String,
-    environment: Vec<(String, String)>,
     /// Each folder that the task sees secrets in, with the one that holds them here.
     secret_folders: BTreeMap<PathBuf, PathBuf>,
 }
@@ -49,12 +48,10 @@ impl<'a> WasiEngine<'a> {
             private_folder(here)?;
             write_file(&here.join(name), value, Access::Caller)?;
         }
-        let cores = task.resources.cores();
         Ok(Self {
             command,
             image: ImageInfo { id: format!("blake3:{digest}"), entrypoint: Vec::new() },
             program: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            environment: environment(task, cores, setup.secrets).into_iter().collect(),
             secret_folders,
             setup,
         })
@@ -67,7 +64,8 @@ impl<'a> WasiEngine<'a> {
             Pipe::new(move |bytes| logs.write(stream, bytes))
         };
         let mut wasi = WasiCtxBuilder::new();
-        wasi.allow_blocking_current_thread(true).envs(&self.environment);
+        let variables = environment(task, task.resources.cores(), attempt.memory_bytes, self.setup.secrets);
+        wasi.allow_blocking_current_thread(true).envs(&Vec::from_iter(variables));
         wasi.stdout(pipe(Stream::Stdout)).stderr(pipe(Stream::Stderr));
         match [task.entrypoint.as_deref().unwrap_or_default(), attempt.argv].concat() {
             argv if argv.is_empty() => wasi.arg(&self.program),
@@ -116,7 +114,7 @@ impl Worker for &WasiEngine<'_> {
         )?;
         let mut wasi = self.context(attempt, slot)?;
 
-        let mut store = sandbox::store(&mut wasi, task.resources.memory_bytes(), ());
+        let mut store = sandbox::store(&mut wasi, attempt.memory_bytes, ());
         let _running = store.data_mut().meter.start(attempt.time_limit, attempt.cancel)?;
         let command = &self.command;
         let outcome =

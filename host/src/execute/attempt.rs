@@ -38,9 +38,12 @@ impl<'a> Lane<'a> {
             logs.capture(stream, self.slot.capture(stream), task.file_streams().all(|file| file != stream))?;
         }
         let check_disk = self.shared.disk.since_now();
+        let memory_bytes = task.resources.memory_bytes();
         let worker = self.worker.get_or_insert_with(|| engine.worker());
-        let exit =
-            worker.attempt(&Attempt { plan, inputs, argv, logs, time_limit, cancel }, &mut self.slot)?;
+        let exit = worker.attempt(
+            &Attempt { plan, inputs, argv, logs, time_limit, memory_bytes, cancel },
+            &mut self.slot,
+        )?;
         logs.close(cancel)?;
         check_disk().map(|()| exit)
     }

@@ -162,7 +162,7 @@ impl Plan<'_> {
         let env = if engine.is_backend() {
             task.env_vars.clone().into_iter().chain(secrets.variables).collect()
         } else {
-            engine::environment(task, task.resources.cores(), &secrets)
+            engine::environment(task, task.resources.cores(), task.resources.memory_bytes(), &secrets)
         };
         Ok(Preview {
             engine,

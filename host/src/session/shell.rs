@@ -57,8 +57,15 @@ impl Plan<'_> {
             .and_then(|()| self.fetched_input_folder(&Downloads::default(), workspace.folder(), cancel));
         let (code, is_clean) = match &inputs {
             Ok((inputs, _)) => {
-                let attempt =
-                    Attempt { plan: self, inputs, argv: command, logs: &logs, time_limit: None, cancel };
+                let attempt = Attempt {
+                    plan: self,
+                    inputs,
+                    argv: command,
+                    logs: &logs,
+                    time_limit: None,
+                    memory_bytes: task.resources.memory_bytes(),
+                    cancel,
+                };
                 docker::open_shell(setup, slot, &attempt)
             }
             Err(error) => (Err(error.clone()), true),

@@ -108,7 +108,7 @@ impl<'a> Container<'a> {
     }
 
     async fn follow(&self, attempt: &Attempt<'_>) -> Result<Exit> {
-        let is_limited = self.engine.setup.task.resources.memory.is_some();
+        let is_limited = attempt.memory_bytes.is_some();
         let memory_kill =
             is_limited.then(|| AbortOnDropHandle::new(tokio::spawn(self.handle.clone().memory_kill())));
         let mut output = match self.start(false).await? {

@@ -59,7 +59,7 @@ impl<'a> FreshWorker<'a> {
             Abilities { can_mount: &|path| engine.can_mount(path), can_read: &|tree| engine.can_read(tree) };
         let inputs = stage(task, attempt.inputs, slot, abilities, attempt.cancel)?;
         let mounts = [slot.mounts(task), inputs, engine.secret_mounts.clone()].concat();
-        let mut body = spec::for_task(engine, command.to_vec(), &mounts);
+        let mut body = spec::for_task(engine, command.to_vec(), &mounts, attempt.memory_bytes);
         self.network.attach(engine, &mut body, slot, attempt.cancel)?;
         Ok(body)
     }
@@ -77,7 +77,7 @@ impl<'a> FreshWorker<'a> {
         spec::host(&mut body).mounts = Some(vec![spec::volume(&task.input_data_dir)]);
         let mut stager = Container::create(engine, body, attempt.cancel).await?;
 
-        let mut body = spec::for_task(engine, command.to_vec(), &[]);
+        let mut body = spec::for_task(engine, command.to_vec(), &[], attempt.memory_bytes);
         let host = spec::host(&mut body);
         // The lender has the image's own volumes too, and would lend them read-only.
         let is_data = |path: &&String| {

@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::files::{Access, write_file};
 use crate::runtime::block_on;
+use crate::task::HOST_NETWORK;
 
 /// These belong to the network's holder. Each task gets copies, so that its edits reach no other.
 const NETWORK_FILES: [&str; 3] = ["hosts", "resolv.conf", "hostname"];
@@ -47,7 +48,7 @@ impl<'a> Network<'a> {
                 body.network_disabled = Some(true);
                 return add_file(body, slot, "hosts", LOOPBACK_HOSTS.as_bytes());
             }
-            Some("host") => return Ok(()),
+            Some(name) if is_shared(name) => return Ok(()),
             _ => {}
         }
         if let Some(lease) = &mut self.lease
@@ -93,6 +94,11 @@ impl<'a> Lease<'a> {
         let script = "_stevo=clean; if _stevo_port_is_taken; then _stevo=; fi";
         Ok(self.holder.run(script, |_, _| Ok(())).await?.as_deref() == Some("clean"))
     }
+}
+
+/// Whether the network is the host's or another container's, whose settings and ports are not ours.
+pub(super) fn is_shared(network: &str) -> bool {
+    network == HOST_NETWORK || network.contains(':')
 }
 
 /// Without this, a port that one task served on stays taken for a minute after it.

@@ -32,23 +32,26 @@ pub(super) fn bare(engine: &DockerEngine, command: Vec<String>) -> ContainerCrea
 }
 
 /// A container with all the task's settings.
-pub(super) fn for_task(engine: &DockerEngine, command: Vec<String>, mounts: &[Mount]) -> ContainerCreateBody {
+pub(super) fn for_task(
+    engine: &DockerEngine,
+    command: Vec<String>,
+    mounts: &[Mount],
+    memory_bytes: Option<u64>,
+) -> ContainerCreateBody {
     let task = engine.setup.task;
     let mut body = bare(engine, command);
-    let variables = environment(task, engine.cores, engine.setup.secrets);
+    let variables = environment(task, engine.cores, memory_bytes, engine.setup.secrets);
     body.env = Some(variables.iter().map(|(name, value)| format!("{name}={value}")).collect());
     body.user = task.user.clone();
     body.working_dir = task.workdir.clone();
 
-    let bytes =
-        |size: &Option<crate::task::Allowance>| size.as_ref().map(|size| size.most().whole().cast_signed());
     let host = host(&mut body);
     host.mounts = Some(mounts.iter().map(bind).collect());
     host.nano_cpus = engine.cores.map(|cores| (cores.max(0.01) * 1e9) as i64);
-    host.memory = bytes(&task.resources.memory);
+    host.memory = memory_bytes.map(u64::cast_signed);
     // Otherwise the task could use as much again in swap.
     host.memory_swap = host.memory;
-    host.shm_size = bytes(&task.resources.shm);
+    host.shm_size = task.resources.shm.as_ref().map(|size| size.most().whole().cast_signed());
     host.device_requests = task.resources.gpu.as_ref().map(|gpu| {
         let mut request = DeviceRequest::default();
         if engine.names_gpus_by_cdi {

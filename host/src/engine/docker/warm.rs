@@ -20,13 +20,15 @@ const FUNCTIONS: &str = include_str!("warm.sh");
 pub(super) struct WarmWorker<'a> {
     engine: &'a DockerEngine<'a>,
     shell: Option<IdleShell<'a>>,
+    /// The limit that the shell's container was made with.
+    memory_bytes: Option<u64>,
     /// Takes over, with the same results, where no container can be kept warm.
     fresh: Option<FreshWorker<'a>>,
 }
 
 impl<'a> WarmWorker<'a> {
     pub fn new(engine: &'a DockerEngine<'a>) -> Self {
-        Self { engine, shell: None, fresh: None }
+        Self { engine, shell: None, memory_bytes: None, fresh: None }
     }
 
     /// The inner error says why this task's containers cannot be kept warm.
@@ -46,11 +48,11 @@ impl<'a> WarmWorker<'a> {
             return Ok(Err("a shell would drop one of the task's variables"));
         }
         let mounts = [slot.mounts(task), engine.secret_mounts.clone()].concat();
-        let mut body = spec::for_task(engine, idle_shell::command(), &mounts);
+        let mut body = spec::for_task(engine, idle_shell::command(), &mounts, self.memory_bytes);
         // Only through its container can another user's files be removed, so after a kill it must
         // stay until the next command has done that.
         spec::host(&mut body).auto_remove = Some(rustix::process::geteuid().is_root());
-        let has_own_network = task.network.as_deref() != Some("host");
+        let has_own_network = !task.network.as_deref().is_some_and(network::is_shared);
         if has_own_network {
             spec::host(&mut body).sysctls = Some(network::no_lingering_ports());
         }
@@ -73,7 +75,7 @@ impl<'a> WarmWorker<'a> {
         let workdir = Path::new(task.workdir.as_ref().unwrap_or(&engine.image.workdir));
         let script = format!(
             "_stevo_limited={}; _stevo_keep_workdir={}; _stevo_own_network={}\n{PORTS_SCRIPT}\n{FUNCTIONS}",
-            flag(task.resources.memory.is_some()),
+            flag(self.memory_bytes.is_some()),
             flag(mounts.iter().any(|mount| workdir.starts_with(&mount.target))),
             flag(has_own_network),
         );
@@ -125,6 +127,9 @@ impl Worker for WarmWorker<'_> {
         let (engine, task) = (self.engine, self.engine.setup.task);
         if let Some(fresh) = &mut self.fresh {
             return fresh.attempt(attempt, slot);
+        }
+        if std::mem::replace(&mut self.memory_bytes, attempt.memory_bytes) != attempt.memory_bytes {
+            self.shell = None;
         }
         slot.reset(task)?;
         let command = engine.whole_command(attempt.argv)?;

@@ -100,16 +100,23 @@ impl<'a> Blueprint<'a> {
     }
 
     /// A pod that has `carried` inputs waits for none.
-    pub fn task_pod(&self, plan: &Plan, argv: &[String], image: &str, carried: Option<&str>) -> Result<Json> {
+    pub fn task_pod(
+        &self,
+        plan: &Plan,
+        argv: &[String],
+        memory_bytes: Option<u64>,
+        image: &str,
+        carried: Option<&str>,
+    ) -> Result<Json> {
         let task = self.task;
         let mut container = self.template.primary.clone();
         container["image"] = image.into();
         self.set_command(&mut container, argv)?;
-        self.set_resources(&mut container);
+        self.set_resources(&mut container, memory_bytes);
         self.set_gpus(&mut container);
         self.set_user(&mut container);
         task.workdir.iter().for_each(|folder| container["workingDir"] = folder.as_str().into());
-        let variables = environment(task, task.resources.cores(), &SecretValues::default());
+        let variables = environment(task, task.resources.cores(), memory_bytes, &SecretValues::default());
         extend(
             &mut container["env"],
             variables.iter().map(|(name, value)| json!({ "name": name, "value": literal(value) })),
@@ -194,7 +201,7 @@ impl<'a> Blueprint<'a> {
         Ok(())
     }
 
-    fn set_resources(&self, container: &mut Json) {
+    fn set_resources(&self, container: &mut Json, memory_bytes: Option<u64>) {
         let resources = &self.task.resources;
         let allowances =
             [("cpu", &resources.cpu), ("memory", &resources.memory), ("ephemeral-storage", &resources.disk)];
@@ -203,6 +210,11 @@ impl<'a> Blueprint<'a> {
         {
             container["resources"]["requests"][name] = allowance.request.to_string().into();
             container["resources"]["limits"][name] = allowance.most().to_string().into();
+        }
+        // A task that has outgrown its limit needs a node that really has the new one free.
+        if let Some(raised) = memory_bytes.filter(|_| memory_bytes != resources.memory_bytes()) {
+            container["resources"]["requests"]["memory"] = raised.to_string().into();
+            container["resources"]["limits"]["memory"] = raised.to_string().into();
         }
     }
 

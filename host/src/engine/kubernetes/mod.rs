@@ -136,10 +136,16 @@ pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dy
 
 /// The pod for `plan`, as far as it is known with no cluster.
 pub(crate) fn preview(plan: &Plan, options: &Options, out: Option<&Path>) -> Result<serde_json::Value> {
-    let blueprint = Blueprint::new(plan.runner.container_task(), options, out, "run")?;
+    let task = plan.runner.container_task();
+    let blueprint = Blueprint::new(task, options, out, "run")?;
     let carried = carried::script(plan, &plan.input_folder()?);
-    let mut pod =
-        blueprint.task_pod(plan, plan.argv(), &plan.runner.task().image.to_string(), carried.as_deref())?;
+    let mut pod = blueprint.task_pod(
+        plan,
+        plan.argv(),
+        task.resources.memory_bytes(),
+        &task.image.to_string(),
+        carried.as_deref(),
+    )?;
     pod["metadata"]["name"] = blueprint.pod_name(1).into();
     Ok(pod)
 }

@@ -95,7 +95,13 @@ impl Worker for PodWorker<'_> {
         let blueprint = &self.engine.blueprint;
         let image = self.engine.image_to_ask_for();
         let carried = carried::script(attempt.plan, attempt.inputs);
-        let manifest = blueprint.task_pod(attempt.plan, attempt.argv, image, carried.as_deref())?;
+        let manifest = blueprint.task_pod(
+            attempt.plan,
+            attempt.argv,
+            attempt.memory_bytes,
+            image,
+            carried.as_deref(),
+        )?;
         let pod = PodHandle::create(self.engine, manifest, attempt.cancel)?;
         let (aside, sets_aside) = (format!(".stevo-{:032x}", fastrand::u128(..)), blueprint.sends_results());
         let ran = self
