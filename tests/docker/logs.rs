@@ -51,10 +51,9 @@ fn a_pause_as_the_task_ends_never_cuts_a_result(site: Site) {
     site.docker(&["exec", "-d", &task, "touch", "/tmp/go"]);
     // Where less is held, the task waits for its reader and does not end.
     let mut looks = 0..100;
-    wait_for("the task to end", || {
-        (looks.next().is_none() || site.docker(&["inspect", "-f", "{{.State.Running}}", &task]) == "false")
-            .then_some(())
-    });
+    // Not `docker inspect`, which can wait for the paused reader too.
+    let has_ended = || site.docker(&["ps", "--quiet", "--filter", &format!("name={task}")]).is_empty();
+    wait_for("the task to end", || (looks.next().is_none() || has_ended()).then_some(()));
     signal(&child, Signal::CONT);
     let ran = Ran::wait(child);
     if ran.code == Some(0) {

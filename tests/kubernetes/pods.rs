@@ -197,7 +197,8 @@ fn the_staging_containers_fit_a_limit_range_and_read_what_any_user_wrote() {
         "cache = 'auto'\nuser = '1234'\noutputs.n = 'int'\npod_template.pod_spec.security_context.fs_group = 7",
     );
     assert_eq!(site.call(&["--staging-image", CURL]).json()["n"], 1);
-    site.call(&["--cpu", "600m"]).fails(3, &["maximum cpu usage per Container is 500m, but limit is 600m"]);
+    site.call(&["--cpu", "600m", "--no-cache"])
+        .fails(3, &["maximum cpu usage per Container is 500m, but limit is 600m"]);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn a_retry_that_succeeds_gives_its_own_result() {
     // A folder that is mounted shows what the test puts there later.
     site.write("d/keep", "").task(
         "test -e I/d/go || { echo waiting; echo 1 >O/stale; until test -e I/d/go; do sleep 0.1; done; exit 1; }; echo 2 >O/n",
-        "retries = 5\ninputs.d = 'Dir'\noutputs = { n = 'int', stale = 'Optional[int]' }",
+        "retries = 5\ncache.ignored_inputs = ['d']\ninputs.d = 'Dir'\noutputs = { n = 'int', stale = 'Optional[int]' }",
     );
     let child = site.start(&["d=d"]);
     site.write("d/go", "");
