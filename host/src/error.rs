@@ -38,6 +38,17 @@ pub enum Failure {
     Timeout,
 }
 
+impl Failure {
+    /// `exit`, `out-of-memory` or `timeout`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exit(_) => "exit",
+            Self::OutOfMemory => "out-of-memory",
+            Self::Timeout => "timeout",
+        }
+    }
+}
+
 /// What went wrong, where, and what to do about it.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Report>);
@@ -50,6 +61,7 @@ struct Report {
     notes: Vec<String>,
     hints: Vec<String>,
     failure: Option<Failure>,
+    run: Option<String>,
     cause: Option<Arc<anyhow::Error>>,
 }
 
@@ -71,7 +83,16 @@ impl Error {
     /// An error that says `message`.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let (message, notes, hints) = (message.into(), Vec::new(), Vec::new());
-        Self(Box::new(Report { kind, message, location: None, notes, hints, failure: None, cause: None }))
+        Self(Box::new(Report {
+            kind,
+            message,
+            location: None,
+            notes,
+            hints,
+            failure: None,
+            run: None,
+            cause: None,
+        }))
     }
 
     /// An error of kind [`ErrorKind::Request`].
@@ -103,6 +124,18 @@ impl Error {
     /// How the task failed, if it was by its exit code, its memory or its time.
     pub fn failure(&self) -> Option<Failure> {
         self.0.failure
+    }
+
+    /// The id of the run that ended so, for an error of [`Plan::run`](crate::Plan::run) that has a record.
+    pub fn run(&self) -> Option<&str> {
+        self.0.run.as_deref()
+    }
+
+    /// Names the run that it ended.
+    #[must_use]
+    pub fn in_run(mut self, run: &str) -> Self {
+        self.0.run = Some(run.to_owned());
+        self
     }
 
     pub(crate) fn failed(failure: Failure, message: impl Into<String>) -> Self {

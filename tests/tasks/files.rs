@@ -60,7 +60,7 @@ fn a_wrong_key_or_value_is_shown_with_its_line_and_a_way_out() {
     let project = Project::new();
     for (line, words) in [
         ("comand = []", &["unknown key `comand`", "did you mean `command`?"][..]),
-        ("command = 'ls -l'", &["is not a list", r#"["sh", "-c""#]),
+        ("command = 'ls -l'", &["is not a list", "the key `script`"]),
         ("command = [['a']]", &["`command[0]` is not text"]),
         ("command = ['{{.inputs.nme}}']\ninputs = { name = 'str' }", &["nme", "name"]),
         ("command = ['{{.inputs.f}}']\ninputs = { f = 'File' }", &["/var/inputs/f"]),

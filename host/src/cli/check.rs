@@ -45,7 +45,7 @@ impl Args {
         let engine = self.engine.map_or_else(|| EngineKind::for_task(&task), EngineKind::from);
         let runner = Runner::for_engine(task, &context.config, engine)?;
         runner.defaults()?;
-        for notice in engine.check(runner.task())?.iter().filter(|_| !context.quiet) {
+        for notice in runner.check()?.iter().filter(|_| !context.quiet) {
             report::line(format_args!("note: {}: {notice}", path.display()));
         }
         Ok(())

@@ -8,7 +8,8 @@ use std::io::{self, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::Style;
-use stevo::{Error, ErrorKind, printable};
+use serde_json::json;
+use stevo::{Error, ErrorKind, Failure, printable};
 
 pub fn status(error: &Error) -> u8 {
     match error.kind() {
@@ -17,6 +18,20 @@ pub fn status(error: &Error) -> u8 {
         ErrorKind::Cancelled => 130,
         _ => 3,
     }
+}
+
+/// What `run --json` prints for a failure.
+pub fn as_json(error: &Error) -> serde_json::Value {
+    let kind = error.failure().map(Failure::name).unwrap_or(match error.kind() {
+        ErrorKind::Request => "request",
+        ErrorKind::Task => "task",
+        ErrorKind::Engine => "engine",
+        ErrorKind::Plugin => "plugin",
+        ErrorKind::Cancelled => "interrupted",
+        _ => "system",
+    });
+    let exit_code = if let Some(Failure::Exit(code)) = error.failure() { Some(code) } else { None };
+    json!({"error": {"kind": kind, "message": error.message(), "exit_code": exit_code, "run": error.run()}})
 }
 
 pub fn error(error: &Error) {

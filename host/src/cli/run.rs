@@ -7,7 +7,7 @@ use stevo::{Error, ErrorKind, Result};
 
 use super::call::CallArgs;
 use super::progress::Display;
-use super::{Context, output};
+use super::{Context, output, report};
 
 /// Run a task once and print its results
 #[derive(clap::Args)]
@@ -22,12 +22,25 @@ pub struct Args {
     /// Write the results through a format plugin [default: JSON]
     #[arg(long, value_name = "NAME")]
     format: Option<String>,
+    /// If the run fails, print its error as JSON on stdout too
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
     #[command(flatten)]
     call: CallArgs,
 }
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<u8> {
+        let prints_error = self.json;
+        self.run(context).inspect_err(|error| {
+            if prints_error {
+                // The error goes to stderr as well, so nothing is lost if stdout is closed.
+                let _ = output::json(&report::as_json(error));
+            }
+        })
+    }
+
+    fn run(self, context: &Context) -> Result<u8> {
         let (Some(task), false) = (&self.task, self.call.help) else {
             return self.call.print_help("run", self.task.as_deref(), context);
         };
@@ -56,7 +69,9 @@ impl Args {
             }
         };
         printed.map_err(|error| {
-            error.hint(format!("the task succeeded, and `stevo runs {}` shows its results", outcome.run))
+            error
+                .hint(format!("the task succeeded, and `stevo runs {}` shows its results", outcome.run))
+                .in_run(&outcome.run)
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::collect::Collector;
-use super::{Call, Lane, Results};
+use super::{Call, Lane, Results, exit_code};
 use crate::engine::{Attempt, Engine, Exit, Logs};
 use crate::error::{Error, ErrorKind, Failure, Result};
 use crate::event::Stream;
@@ -57,7 +57,10 @@ impl<'a> Lane<'a> {
     ) -> Result<Results> {
         let collector = Collector::new(call, self.shared.mask, inputs, &self.slot, self.remainder());
         match (self.failure(exit, limit), collector.reported_error()) {
-            (None, None) => collector.with_silence_explained(self.entrypoint_hint(call)).collect(),
+            (None, None) => {
+                let hint = self.entrypoint_hint(call).or_else(|| self.workdir_hint(call));
+                collector.with_silence_explained(hint).collect()
+            }
             (None, Some(report)) => Err(Error::task(format!("the task reported an error: {report}"))),
             (Some(failure), None) => Err(failure),
             (Some(failure), Some(report)) => Err(failure.note(format!("it reported: {report}"))),
@@ -75,6 +78,14 @@ impl<'a> Lane<'a> {
         })
     }
 
+    /// Most tools write to their working folder, unless the command sends them elsewhere.
+    fn workdir_hint(&self, call: &Call) -> Option<String> {
+        let task = self.shared.setup.task;
+        let folder = &task.output_data_dir;
+        let is_named = call.argv.iter().chain(&task.workdir).any(|word| word.contains(folder));
+        (!is_named).then(|| format!("it started outside the output folder: set `workdir = {folder:?}`"))
+    }
+
     fn failure(&self, exit: Exit, time_limit: Option<Duration>) -> Option<Error> {
         let task = self.shared.setup.task;
         let out_of_memory =
@@ -83,9 +94,11 @@ impl<'a> Lane<'a> {
             Error::failed(Failure::Timeout, format!("the task timed out {when} {}", wording::duration(time)))
         };
         Some(match exit {
-            Exit::Code(0) => return None,
-            Exit::Code(code) => {
-                Error::failed(Failure::Exit(code), format!("the task exited with code {code}"))
+            Exit::Code(code) if task.accepts_exit(code) => return None,
+            Exit::Code(code) => exit_code::failure(code),
+            Exit::Crashed(why) if task.script.is_some() && why.contains("/bin/sh") => {
+                Error::task(format!("the task failed: {why}"))
+                    .hint("`script` needs /bin/sh: for an image with no shell, use `command`")
             }
             Exit::Crashed(why) => Error::task(format!("the task failed: {why}")),
             Exit::Lost(why) => Error::task(format!("the task was cut short: {why}")),

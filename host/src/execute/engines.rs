@@ -25,6 +25,7 @@ impl Runner {
             (_, false) => task,
         };
         let backend = (engine == EngineKind::Flyte).then(|| Backend {
+            lower_script: flyte::lower_script,
             render: flyte::render,
             stages_inputs: task
                 .registration()

@@ -2,9 +2,11 @@
 //!
 //! It knows nothing of reuse or of where results go.
 
+mod advice;
 mod attempt;
 mod collect;
 mod engines;
+mod exit_code;
 mod retry;
 mod secrets;
 mod view;

@@ -27,7 +27,8 @@ impl<'a> Lane<'a> {
                 lane.results(call, &inputs, exit, time_limit)
             });
             let Err(error) = attempt else { return attempt };
-            let delay = if is_lost && losses < MAX_LOSSES {
+            let is_free = is_lost && losses < MAX_LOSSES;
+            let delay = if is_free {
                 losses += 1;
                 Duration::ZERO
             } else {
@@ -36,7 +37,9 @@ impl<'a> Lane<'a> {
             };
             let attempt = failures + losses;
             let has_time = deadline.is_none_or(|deadline| Instant::now() + delay < deadline);
-            if error.kind() != ErrorKind::Task || failures > task.retries.count || !has_time {
+            let is_covered =
+                error.kind() == ErrorKind::Task && (is_free || task.retries.covers(error.failure()));
+            if !is_covered || failures > task.retries.count || !has_time {
                 return Err(if attempt > 1 {
                     error.note(format!("this was attempt {attempt}"))
                 } else {

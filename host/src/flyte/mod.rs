@@ -23,6 +23,7 @@ mod message;
 mod render;
 mod rpc;
 mod run;
+mod script;
 mod settings;
 mod spec;
 
@@ -31,6 +32,7 @@ pub use deploy::Deployed;
 pub use handle::{TaskHandle, Version};
 pub(crate) use render::render;
 pub(crate) use run::Executor;
+pub(crate) use script::lower_script;
 pub use settings::Options;
 pub(crate) use settings::describe;
 pub(crate) use spec::check;

@@ -7,6 +7,7 @@ use stevo_syntax::placeholder::{Meaning, Placeholder, placeholders};
 
 use crate::Task;
 use crate::error::{Error, Result};
+use crate::plan::replace_placeholders;
 use crate::plugin::Piece;
 use crate::quote::{self, shell_quote};
 use crate::value::is_uri;
@@ -41,10 +42,10 @@ pub(super) fn output_path(task: &Task, name: &str) -> Option<String> {
 /// Arguments of `task` as they are sent, with each output's path written out.
 pub(super) fn for_cluster<'a>(task: &Task, arguments: impl IntoIterator<Item = &'a String>) -> Vec<String> {
     let fill = |placeholder: &Placeholder| match placeholder.meaning {
-        Meaning::Output(name) if !task.is_registered() => Ok(output_path(task, name).map(Piece::Text)),
-        _ => Ok(None),
+        Meaning::Output(name) if !task.is_registered() => output_path(task, name),
+        _ => None,
     };
-    arguments.into_iter().flat_map(|argument| substituted(argument, fill)).map(|it| spliced(&it)).collect()
+    arguments.into_iter().map(|argument| replace_placeholders(argument, fill)).collect()
 }
 
 /// Kubernetes' `command` and `args`.
@@ -77,7 +78,7 @@ pub(crate) fn render(task: &Task, values: &Map) -> Result<Vec<Vec<Piece>>> {
         let quoted =
             quote::join(&before, &words).map_err(|error| Error::request(error.message()).hint(WAY_OUT))?;
         if quoted != rendered {
-            return Err(needs_quoting(&before, &words, &rendered).at(task.locate(&["command"])));
+            return Err(needs_quoting(&before, &words, &rendered).at(task.locate_command()));
         }
     }
     Ok(words[entrypoint.len()..].to_vec())

@@ -20,6 +20,7 @@ use crate::files::{Folder, Tree};
 use crate::plugin::{Piece, Purpose};
 use crate::quote;
 use crate::remote::Listing;
+pub(crate) use bare_paths::replace_placeholders;
 pub use inputs::Inputs;
 pub(crate) use runner::Backend;
 pub use runner::Runner;

@@ -9,7 +9,7 @@ use super::bare_paths::with_path_filters;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
 use crate::plugin::{Converter, Format, Piece, Plugin, Plugins, Problem, Renderer, Template};
-use crate::task::Image;
+use crate::task::{Image, type_hint};
 use crate::{Config, EngineKind, Inputs, Plan, Task};
 
 /// A task that has passed every check that needs no inputs and no engine. It is cheap to clone.
@@ -32,6 +32,7 @@ struct Checked {
 
 /// How an engine that renders and stages for itself will do so.
 pub(crate) struct Backend {
+    pub lower_script: fn(&Task) -> Option<Task>,
     pub render: fn(&Task, &Map) -> Result<Vec<Vec<Piece>>>,
     /// Whether inputs become files there.
     pub stages_inputs: bool,
@@ -49,6 +50,7 @@ impl Runner {
                 .hint("give the program's arguments as `command`")
                 .at(task.locate_command()));
         }
+        task.check_memory_factor()?;
         let plugins = Plugins::new(config, Some(task.folder()))?;
         let renderer =
             plugins.renderer(&task.renderer).map_err(|error| error.at(task.locate(&["renderer"])))?;
@@ -66,12 +68,15 @@ impl Runner {
         for (table, name, ty, options) in inputs.chain(outputs).filter(|_| !task.is_registered()) {
             let Type::Custom(type_name) = ty.innermost() else { continue };
             let place = |key| task.locate(&[table, name, key]);
-            let converter = plugins.converter(type_name).map_err(|error| error.at(place("type")))?;
+            let converter = plugins
+                .converter(type_name)
+                .map_err(|error| error.maybe_hint(type_hint(type_name)).at(place("type")))?;
             converter.check(options).map_err(|error| error.at(place("options")))?;
             converters.insert(type_name.clone(), converter);
         }
 
-        let (lowered, config) = (task.for_container(), config.clone());
+        let lower = backend.as_ref().map_or(Task::for_container as _, |backend| backend.lower_script);
+        let (lowered, config) = (lower(&task), config.clone());
         let runner = Self(
             Checked { task, lowered, engine, backend, config, plugins, renderer, formats, converters }.into(),
         );
@@ -133,7 +138,7 @@ impl Runner {
         cancel: &Cancel,
     ) -> Result<Vec<Vec<Piece>>> {
         if let Some(backend) = &self.0.backend {
-            return (backend.render)(&self.0.task, given);
+            return (backend.render)(self.container_task(), given);
         }
         let template = self.template(seen.iter().map(|(ty, _)| ty));
         let rendered = self.0.renderer.render(&template, seen.iter().map(|(_, value)| value), cancel)?;

@@ -10,6 +10,7 @@ mod shell;
 mod values;
 mod words;
 
+pub(crate) use shell::{HiddenFailure, hidden_failure};
 use values::{FROM_FILE, Unit, Values, Word, check_total};
 pub use words::{command_line, shell_quote};
 

@@ -5,10 +5,13 @@
 
 mod expansion;
 mod pipeline;
+mod strictness;
 
 use std::mem::take;
 
 use self::pipeline::{Pipeline, is_assignment};
+use self::strictness::Strictness;
+pub(crate) use self::strictness::{HiddenFailure, hidden_failure};
 use super::programs::{self, Caller, Language};
 use super::values::{Spot, Unit, Values, Word};
 use super::words::{ACTIVE_IN_DOUBLE_QUOTES, is_plain};
@@ -50,6 +53,7 @@ struct Scanner<'a> {
     stdin: Option<Language>,
     /// Where the last array subscript ends. One that starts before that is inside it.
     subscript_end: usize,
+    strictness: Strictness,
 }
 
 struct HereDocument {
@@ -74,6 +78,7 @@ impl<'a> Scanner<'a> {
             documents: Vec::new(),
             stdin: None,
             subscript_end: 0,
+            strictness: Strictness::default(),
         })
     }
 
@@ -109,12 +114,22 @@ impl<'a> Scanner<'a> {
             } else if self.eat("\n") {
                 let continues = pipeline.words.is_empty();
                 self.end_command(&mut pipeline, continues);
+                if !continues {
+                    self.strictness.end_statement();
+                }
                 self.here_documents();
             } else if self.redirection(&mut pipeline) {
-            } else if self.eat("||") || self.eat(";") || self.eat("&") {
+            } else if self.eat(";") {
+                self.end_command(&mut pipeline, false);
+                self.strictness.end_statement();
+            } else if self.eat("||") || self.eat("&") {
                 self.end_command(&mut pipeline, false);
             } else if self.eat("|&") || self.eat("|") {
                 self.end_command(&mut pipeline, true);
+                // In a `case`, it may only part two patterns.
+                if open_cases == 0 {
+                    self.strictness.pipe();
+                }
             } else if self.eat("((") {
                 self.arithmetic('(', ')', 2);
             } else if self.eat("(") {

@@ -341,9 +341,12 @@ impl Plan<'_> {
         let call = session.call(self.clone());
         session.drain();
         let outcome = call.wait();
+        let run = session.id().to_owned();
+        let has_record = session.shared.run.folder().exists();
         let saved =
             session.end(outcome.as_ref().ok().map(|outcome| &outcome.outputs), outcome.as_ref().err());
         // The call's own error comes before one in saving its record.
-        outcome.and_then(|outcome| saved.map(|_| outcome))
+        let outcome = outcome.and_then(|outcome| saved.map(|_| outcome));
+        outcome.map_err(|error| if has_record { error.in_run(&run) } else { error })
     }
 }

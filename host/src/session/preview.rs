@@ -84,7 +84,7 @@ pub(crate) fn with_previewer<T>(
     work: impl FnOnce(&mut Previewer) -> Result<T>,
 ) -> Result<T> {
     let (task, engine) = (runner.task(), runner.engine());
-    for line in engine.check(task)? {
+    for line in runner.check()? {
         options.observer.notice(line);
     }
     let mut work = Some(work);

@@ -59,7 +59,7 @@ pub(super) fn with_executor<T>(
     work: impl FnOnce((TaskContext, LaneShared)) -> Result<T>,
 ) -> Result<T> {
     let (task, kind, options, run) = (runner.task(), runner.engine(), &session.options, &session.run);
-    for line in kind.check(task)? {
+    for line in runner.check()? {
         options.observer.notice(line);
     }
     let (secrets, given) =

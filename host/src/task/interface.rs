@@ -7,6 +7,7 @@ use serde::Serialize;
 use stevo_plugin::value::{Map, Origin, Type, Value};
 
 use super::read::{flag, word};
+use super::type_spelling::read_type;
 use crate::document::{Entry, Fields, Kind, Mismatch, Node};
 use crate::event::Stream;
 use crate::limits::GLOB_BYTES;
@@ -190,10 +191,6 @@ fn as_table(Entry { key, key_span, node }: &Entry) -> Result<Node, Mismatch> {
         Kind::Text(_) => Node::from_entries(vec![entry], node.span.clone()),
         _ => Err(node.is_not("a type").hint(r#"write "int", or { type = "int", default = 3 }"#)),
     }
-}
-
-fn read_type(node: &Node) -> Result<Type, Mismatch> {
-    node.text()?.parse().map_err(|why: String| node.is_not("a type").hint(why))
 }
 
 fn read_options(fields: Fields, ty: &Type) -> Result<Map, Mismatch> {

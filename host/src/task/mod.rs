@@ -2,7 +2,7 @@
 
 mod cache;
 mod engine;
-mod hidden_failure;
+mod flytekit;
 mod image;
 mod image_name;
 mod interface;
@@ -11,9 +11,12 @@ mod pod_spec;
 mod reach;
 mod read;
 mod resources;
+mod retries;
 mod script;
 mod secret;
+mod shell_command;
 mod timing;
+mod type_spelling;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -21,6 +24,7 @@ use std::sync::Arc;
 
 pub use cache::{CacheBehavior, CachePolicy};
 pub use engine::EngineKind;
+pub(crate) use flytekit::type_hint;
 pub use image::Image;
 pub(crate) use image_name::ImageName;
 use indexmap::IndexMap;
@@ -29,10 +33,12 @@ pub use overrides::Overrides;
 pub(crate) use reach::HOST_NETWORK;
 pub(crate) use read::flag;
 pub use resources::{Allowance, Gpu, Quantity, Resources};
+pub use retries::{Backoff, Retries};
 pub use secret::Secret;
 use serde::Serialize;
+pub(crate) use shell_command::has_short_option;
 use stevo_plugin::value::Map;
-pub use timing::{Backoff, Retries, Timeout};
+pub use timing::Timeout;
 pub(crate) use timing::{duration, positive_duration};
 
 use crate::document::{Document, Syntax};
@@ -81,6 +87,9 @@ pub struct Task {
     pub renderer: String,
     /// What it may use.
     pub resources: Resources,
+    /// The exit codes that are no failure; only 0 if unset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub success_codes: Option<Vec<i64>>,
     /// How often a failure is tried again.
     pub retries: Retries,
     /// How long it may take.
@@ -267,10 +276,9 @@ impl Task {
 
     /// The place of an item of [`template`](Self::template).
     pub(crate) fn locate_argument(&self, index: usize) -> Option<Location> {
-        match index.checked_sub(self.command.len()) {
-            _ if self.script.is_some() => self.locate_command(),
+        self.locate(&["script"]).or_else(|| match index.checked_sub(self.command.len()) {
             None => self.locate(&["command", &index.to_string()]),
             Some(index) => self.locate(&["arguments", &index.to_string()]),
-        }
+        })
     }
 }

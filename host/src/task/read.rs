@@ -7,13 +7,13 @@ use indexmap::IndexMap;
 use stevo_plugin::value::{Origin, Type, Value};
 
 use super::{CachePolicy, Image, Input, Layout, Output, PodTemplate, Resources, Retries, Reusable, Secret};
-use super::{Task, Timeout, script};
+use super::{Task, Timeout, flytekit, retries, script};
 use crate::document::{Document, Fields, Kind, Mismatch, Node};
 use crate::error::Result;
 use crate::value::{coerce, plain};
 use crate::wording::suggest;
 
-pub(super) const KEYS: [&str; 29] = [
+pub(super) const KEYS: [&str; 30] = [
     "$schema",
     "name",
     "description",
@@ -31,6 +31,7 @@ pub(super) const KEYS: [&str; 29] = [
     "local_logs",
     "renderer",
     "resources",
+    "success_codes",
     "retries",
     "timeout",
     "env_vars",
@@ -48,7 +49,7 @@ pub(super) const KEYS: [&str; 29] = [
 pub(super) fn task(document: Document, default_name: &str, folder: &Path) -> Result<Task> {
     let source = Arc::new(document);
     let read = || {
-        let fields = source.root.fields(&KEYS)?;
+        let fields = flytekit::fields(&source.root, &KEYS)?;
         let text_or = |key, read: fn(&Node) -> Result<String, Mismatch>, default: &str| {
             Ok::<_, Mismatch>(fields.optional(key, read)?.unwrap_or_else(|| default.to_owned()))
         };
@@ -70,6 +71,7 @@ pub(super) fn task(document: Document, default_name: &str, folder: &Path) -> Res
             local_logs: fields.optional("local_logs", flag)?.unwrap_or(true),
             renderer: text_or("renderer", word, "flyte")?.to_lowercase(),
             resources: fields.or_default("resources", Resources::read)?,
+            success_codes: fields.optional("success_codes", retries::success_codes)?,
             retries: fields.or_default("retries", Retries::read)?,
             timeout: fields.or_default("timeout", Timeout::read)?,
             env_vars: fields.or_default("env_vars", environment)?,

@@ -67,7 +67,7 @@ impl Resources {
     }
 
     pub(super) fn read(node: &Node) -> Result<Self, Mismatch> {
-        let fields = node.fields(&["cpu", "memory", "mem", "gpu", "shm", "disk"])?;
+        let fields = super::flytekit::fields(node, &["cpu", "memory", "mem", "gpu", "shm", "disk"])?;
         if fields.get("memory").and(fields.get("mem")).is_some() {
             return Err(fields.refuse("mem", "is another name for `memory`, which is set too"));
         }

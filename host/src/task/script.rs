@@ -2,10 +2,9 @@
 //!
 //! Engines get the task that [`Task::for_container`] gives, so none of them knows of scripts.
 
-use std::path::Path;
-
 use super::Task;
 use super::read::word;
+use super::shell_command::awaits_script;
 use crate::document::{Fields, Mismatch, Node};
 
 /// What comes before the script in its command. Records show it, and it runs as it is wherever there is bash.
@@ -44,7 +43,7 @@ pub(super) fn check(task: &Task, fields: Fields) -> Result<(), Mismatch> {
             return Err(fields.refuse(key, "cannot stand beside `script`").hint("keep one of the two"));
         }
     }
-    if task.entrypoint.as_deref().is_some_and(crate::task::hidden_failure::awaits_script) {
+    if task.entrypoint.as_deref().is_some_and(awaits_script) {
         return Err(fields
             .refuse("entrypoint", "would take the shell that runs `script` for its own script")
             .hint("remove it, since `script` starts a shell itself"));
@@ -57,11 +56,7 @@ impl Task {
     pub(crate) fn for_container(&self) -> Option<Self> {
         let mut task = self.clone_with_command(self.script.as_ref()?);
         task.workdir.get_or_insert_with(|| self.output_data_dir.clone());
-        let mut setup = String::new();
-        if let Some((home, fallback)) = self.scratch_home() {
-            task.env_vars.insert("HOME".to_owned(), home.to_owned());
-            setup = fallback;
-        }
+        let setup = task.set_scratch_home();
         task.entrypoint = Some(self.launcher(&setup));
         Some(task)
     }
@@ -78,13 +73,14 @@ impl Task {
         [self.entrypoint.as_deref().unwrap_or_default(), &shell].concat()
     }
 
-    /// The script's HOME, and shell code that takes another if it is not writable. None if the task sets its own.
-    pub(crate) fn scratch_home(&self) -> Option<(&'static str, String)> {
+    /// Sets HOME, unless the task does. Gives shell code that takes another folder if that one is not writable.
+    pub(crate) fn set_scratch_home(&mut self) -> String {
         if self.env_vars.contains_key("HOME") {
-            return None;
+            return String::new();
         }
         let [usual, other] = HOMES;
-        let home = if Path::new(usual).starts_with(&self.output_data_dir) { other } else { usual };
-        Some((home, format!("[ -w \"$HOME\" ] || HOME={other}; ")))
+        let home = if self.output_data_dir == usual { other } else { usual };
+        self.env_vars.insert("HOME".to_owned(), home.to_owned());
+        format!("[ -w \"$HOME\" ] || HOME={other}; ")
     }
 }

@@ -136,7 +136,9 @@ impl<'a> Container<'a> {
             Ok(Exit::Code(code))
         });
         let exit = exit.await?;
-        let is_result = exit == Exit::Code(0) && self.engine.setup.task.captured_streams().next().is_some();
+        let task = self.engine.setup.task;
+        let is_result = matches!(exit, Exit::Code(code) if task.accepts_exit(code))
+            && task.captured_streams().next().is_some();
         if is_result && output_bytes > BUFFERED_BYTES && !self.was_drained(state.as_ref()).await {
             return Err(Error::task("the end of the task's output may be missing: it was not read in time")
                 .note("Docker drops what is unread two seconds after a task ends, as when stevo is paused")

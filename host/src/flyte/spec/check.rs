@@ -8,6 +8,7 @@ use super::export::{SECRETS_FOLDER, check_shape, has_local_default};
 use crate::Task;
 use crate::error::{Error, Result};
 use crate::flyte::render::{has_text, no_text, output_path};
+use crate::flyte::script::{fixed_path, path_input, without_script};
 use crate::task::{CacheBehavior, Image, Output};
 
 #[derive(Default)]
@@ -17,11 +18,13 @@ pub(super) struct Findings {
     /// What a spec can say, and a cluster would fail on.
     pub failures: Vec<Error>,
     pub differences: IndexSet<String>,
+    /// The differences that come from what the spec leaves out.
+    pub losses: IndexSet<String>,
 }
 
 /// Refuses a task that would fail on a cluster, and gives a line for each thing that would differ.
 pub(crate) fn check(task: &Task) -> Result<Vec<String>> {
-    let Findings { inexpressible, failures, differences } = Findings::of(task);
+    let Findings { inexpressible, failures, differences, .. } = Findings::of(task);
     match as_one(inexpressible.into_iter().chain(failures)) {
         Some(error) => Err(differences.into_iter().fold(error, Error::note)),
         None => Ok(differences.into_iter().collect()),
@@ -35,13 +38,15 @@ pub(super) fn as_one(errors: impl IntoIterator<Item = Error>) -> Option<Error> {
 
 impl Findings {
     pub fn of(task: &Task) -> Self {
-        let mut survey = Survey { task, found: Self::default() };
+        let lowered = without_script(task);
+        let mut survey = Survey { task: &lowered, has_script: task.script.is_some(), found: Self::default() };
         survey.image();
         // The rest of a fetched task came from Flyte, and no override changes it.
         if !task.is_registered() {
             survey.settings();
             survey.inputs();
             task.outputs.iter().for_each(|(name, output)| survey.output(name, output));
+            survey.script_paths(task);
             survey.command();
         }
         survey.found
@@ -49,7 +54,9 @@ impl Findings {
 }
 
 struct Survey<'a> {
+    /// With its script turned into a command.
     task: &'a Task,
+    has_script: bool,
     found: Findings,
 }
 
@@ -63,6 +70,11 @@ impl Survey<'_> {
         self.found.differences.insert(format!("on Flyte, {how}"));
     }
 
+    fn loses(&mut self, how: impl std::fmt::Display) {
+        self.found.losses.insert(format!("on Flyte, {how}"));
+        self.differs(how);
+    }
+
     fn image(&mut self) {
         let hint = "push an image to a registry that the cluster can reach, and name it with --image";
         match self.task.image {
@@ -74,8 +86,18 @@ impl Survey<'_> {
 
     fn settings(&mut self) {
         let task = self.task;
-        if task.script.is_some() {
-            self.refuse(&["script"], "`script`", "use `command`");
+        if task.success_codes.as_ref().is_some_and(|codes| codes != &[0]) {
+            self.refuse(
+                &["success_codes"],
+                "`success_codes`",
+                "accept the code in the script: `tool || [ $? = 1 ]`",
+            );
+        }
+        if !task.retries.on.is_empty() {
+            self.loses("`retries.on` does not apply, so every failure is retried");
+        }
+        if task.retries.memory_factor.is_some() {
+            self.loses("`retries.memory_factor` does not apply, so every attempt gets the same memory");
         }
         if task.renderer != "flyte" {
             self.refuse(
@@ -160,6 +182,25 @@ impl Survey<'_> {
         self.differs(format_args!("the {} output `{name}` {text}", output.ty));
     }
 
+    fn script_paths(&mut self, written: &Task) {
+        for placeholder in written.script.iter().flat_map(|script| placeholders(script)) {
+            let Some(name) = path_input(written, &placeholder) else { continue };
+            let ty = &written.inputs[name].ty;
+            let Some(path) = fixed_path(written, name) else {
+                let what = format!("the paths of the {ty} `{name}` in a script");
+                let hint = format!("a cluster puts its files in {}/{name}/", written.input_data_dir);
+                self.refuse(&["script"], what, &hint);
+                continue;
+            };
+            if *ty.required() == Type::File {
+                self.loses(format_args!("input `{name}` is at {path}, and does not keep its file's name"));
+            }
+            if ty.is_optional() {
+                self.loses(format_args!("{path} is a file that holds `null` if input `{name}` is not given"));
+            }
+        }
+    }
+
     fn command(&mut self) {
         let task = self.task;
         if task.entrypoint.iter().flatten().any(|word| placeholders(word).next().is_some()) {
@@ -170,12 +211,19 @@ impl Survey<'_> {
             );
         }
         for (index, argument) in task.template().enumerate() {
-            placeholders(argument).for_each(|placeholder| self.placeholder(index, &placeholder));
-            if argument.contains("$$") {
+            for placeholder in placeholders(argument) {
+                // What is left of a script's paths has been refused already.
+                if !self.has_script || path_input(task, &placeholder).is_none() {
+                    self.placeholder(index, &placeholder);
+                }
+            }
+            if argument.contains("$$") && !self.has_script {
                 self.differs("`$$` in an argument becomes `$`");
             }
-            for variable in ["STEVO_CPUS", "STEVO_MEMORY_BYTES"].iter().filter(|it| argument.contains(**it)) {
-                self.differs(format_args!("{variable} is not set"));
+            for variable in ["STEVO_CPUS", "STEVO_MEMORY_BYTES"] {
+                if argument.contains(variable) && !task.env_vars.contains_key(variable) {
+                    self.differs(format_args!("{variable} is not set"));
+                }
             }
         }
     }
@@ -210,6 +258,9 @@ impl Survey<'_> {
                     Type::TimeDelta => "is written like `seconds:5400`, not `1:30:00`",
                     Type::List(_) => "is written like `[a,b]`, not `['a', 'b']`",
                     Type::Dict => "is written like `map[k:1]`",
+                    Type::Str if self.has_script => {
+                        return self.loses(format_args!("the str `{spelling}` is not quoted, so stevo refuses a value that needs it, and other clients run that as code"));
+                    }
                     Type::Str if self.is_in_longer_argument(index, spelling) => {
                         "is not quoted, so stevo refuses a value that a script would take as code"
                     }

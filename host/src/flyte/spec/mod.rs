@@ -21,6 +21,7 @@ pub use registration::Registration;
 use serde_json::{Value as Json, json};
 
 use super::message::Message;
+use super::script::without_script;
 use super::settings::Scope;
 use crate::Task;
 use crate::error::{Error, Result};
@@ -38,8 +39,9 @@ pub struct Spec {
 
 impl Spec {
     pub(super) fn new(task: &Task, scope: &Scope, version: Option<&str>, purpose: Purpose) -> Result<Self> {
-        let Findings { inexpressible, failures, .. } = Findings::of(task);
+        let Findings { inexpressible, failures, losses, .. } = Findings::of(task);
         as_one(inexpressible).map_or(Ok(()), Err)?;
+        let task = &*without_script(task);
         let mut message = match task.registration() {
             Some(registration) => patch::overridden(registration, task)?,
             None => export::spec(task, purpose)?,
@@ -57,7 +59,8 @@ impl Spec {
         let mut id = scope.id(&task.name, Some(version));
         id["resourceType"] = json!("TASK");
         message.set("task_template.id", Message::new("TaskTemplate.Identifier", id)?);
-        Ok(Self { message, warnings: failures.iter().map(|error| error.message().to_owned()).collect() })
+        let failures = failures.iter().map(|error| error.message().to_owned());
+        Ok(Self { message, warnings: failures.chain(losses).collect() })
     }
 
     /// The version that it would be registered as.
@@ -65,7 +68,7 @@ impl Spec {
         self.message.text("task_template.id.version")
     }
 
-    /// Why it would fail on a cluster, though Flyte can express it.
+    /// Why it would fail on a cluster, though Flyte can express it, and what of the task the spec leaves out.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -36,6 +36,7 @@ impl Scanner<'_> {
         let texts: Vec<String> = words.iter().map(|word| self.values.read(word)).collect();
         let assignments = take(&mut pipeline.assignments);
         let (command, texts) = (&words[assignments..], &texts[assignments..]);
+        self.strictness.command(texts);
         self.guard_builtin(command, texts, &mut pipeline.in_test);
 
         let ends_group = texts.first().is_some_and(|first| matches!(&**first, "}" | "done" | "fi" | "esac"));
