@@ -45,6 +45,22 @@ fn only_the_listed_failures_are_tried_again() {
 }
 
 #[test]
+fn memory_grows_only_after_it_ran_out() {
+    let project = Project::new();
+    let keys = "resources.memory = '16Mi'\nretries = { count = 2, memory_factor = 2 }";
+    for (steps, kind, megabytes) in
+        [("allocate 200", "out-of-memory", [16, 32, 64]), ("exit 1", "exit", [16; 3])]
+    {
+        let (error, attempts) = failure(project.wasi_task("task.toml", steps, keys));
+        assert_eq!(error["kind"], kind);
+        let limits = attempts.iter().map(|attempt| attempt["memory_bytes"].as_u64().unwrap() >> 20);
+        assert_eq!(Vec::from_iter(limits), megabytes);
+    }
+    project.wasi_task("task.toml", "allocate 200", keys);
+    project.run(&["run", "task.toml"]).fails(1, &["its limit is 64Mi, raised from 16Mi"]);
+}
+
+#[test]
 fn a_signal_is_named_and_the_way_out_of_sigpipe_works() {
     let (project, image) = (Project::new(), need!(image::busybox()));
     project.script_task("task.toml", &image, "seq 2000000 | head -1", "");

@@ -9,7 +9,15 @@ use crate::error::{Error, ErrorKind, Failure, Result};
 use crate::event::Stream;
 use crate::files::{Folder, private_folder};
 use crate::quote::command_line;
+use crate::task::Allowance;
 use crate::wording;
+
+/// What one attempt may use.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub time: Option<Duration>,
+    pub memory_bytes: Option<u64>,
+}
 
 impl Exit {
     pub(super) fn code(&self) -> Option<i64> {
@@ -28,7 +36,7 @@ impl<'a> Lane<'a> {
         &Call { plan, argv, cancel, .. }: &Call,
         inputs: &Folder,
         logs: &Logs,
-        time_limit: Option<Duration>,
+        Limits { time: time_limit, memory_bytes }: Limits,
     ) -> Result<Exit> {
         let task = self.shared.setup.task;
         if self.worker.is_none() {
@@ -38,7 +46,6 @@ impl<'a> Lane<'a> {
             logs.capture(stream, self.slot.capture(stream), task.file_streams().all(|file| file != stream))?;
         }
         let check_disk = self.shared.disk.since_now();
-        let memory_bytes = task.resources.memory_bytes();
         let worker = self.worker.get_or_insert_with(|| engine.worker());
         let exit = worker.attempt(
             &Attempt { plan, inputs, argv, logs, time_limit, memory_bytes, cancel },
@@ -53,10 +60,10 @@ impl<'a> Lane<'a> {
         call: &Call,
         inputs: &Folder,
         exit: Exit,
-        limit: Option<Duration>,
+        limits: Limits,
     ) -> Result<Results> {
         let collector = Collector::new(call, self.shared.mask, inputs, &self.slot, self.remainder());
-        match (self.failure(exit, limit), collector.reported_error()) {
+        match (self.failure(exit, limits), collector.reported_error()) {
             (None, None) => {
                 let hint = self.entrypoint_hint(call).or_else(|| self.workdir_hint(call));
                 collector.with_silence_explained(hint).collect()
@@ -86,7 +93,7 @@ impl<'a> Lane<'a> {
         (!is_named).then(|| format!("it started outside the output folder: set `workdir = {folder:?}`"))
     }
 
-    fn failure(&self, exit: Exit, time_limit: Option<Duration>) -> Option<Error> {
+    fn failure(&self, exit: Exit, Limits { time: time_limit, memory_bytes }: Limits) -> Option<Error> {
         let task = self.shared.setup.task;
         let out_of_memory =
             |why: &str| Error::failed(Failure::OutOfMemory, format!("the task ran out of memory: {why}"));
@@ -102,11 +109,20 @@ impl<'a> Lane<'a> {
             }
             Exit::Crashed(why) => Error::task(format!("the task failed: {why}")),
             Exit::Lost(why) => Error::task(format!("the task was cut short: {why}")),
-            Exit::OutOfMemory => match &task.resources.memory {
-                Some(memory) => out_of_memory(&format!("its limit is {}", memory.most()))
-                    .hint("raise `resources.memory`, or pass --memory"),
-                None => out_of_memory("it used up the machine's"),
-            },
+            Exit::OutOfMemory => {
+                match task.resources.memory.as_ref().map(Allowance::most).zip(memory_bytes) {
+                    Some((stated, bytes)) => {
+                        let limit = if bytes == stated.whole() {
+                            stated.to_string()
+                        } else {
+                            format!("{}, raised from {stated}", wording::size(bytes))
+                        };
+                        out_of_memory(&format!("its limit is {limit}"))
+                            .hint("raise `resources.memory`, or pass --memory")
+                    }
+                    None => out_of_memory("it used up the machine's"),
+                }
+            }
             Exit::TimedOut if time_limit == task.timeout.max_runtime => {
                 timed_out("after", time_limit.unwrap_or_default()).hint("raise `timeout`, or pass --timeout")
             }

@@ -141,7 +141,7 @@ impl<'a> Lane<'a> {
     pub fn run(&mut self, call: &mut Call) -> Result<Results> {
         match self.shared.executor {
             Executor::Engine(engine) => self.attempts(&**engine, call),
-            Executor::Flyte(flyte) => self.recorded(call, |_, call, logs, _| {
+            Executor::Flyte(flyte) => self.recorded(call, None, |_, call, logs, _| {
                 let values = flyte.call(call.plan.inputs(), logs, call.cancel)?;
                 logs.close(call.cancel)?;
                 Ok(Results { values: values.into(), files: Folder::default() })
@@ -153,6 +153,7 @@ impl<'a> Lane<'a> {
     fn recorded(
         &mut self,
         call: &mut Call,
+        memory_bytes: Option<u64>,
         attempt: impl FnOnce(&mut Self, &Call, &Logs, &mut Option<i64>) -> Result<Results>,
     ) -> Result<Results> {
         let number = call.attempts.len() as u32 + 1;
@@ -167,7 +168,7 @@ impl<'a> Lane<'a> {
             self.shared.mask.error(self.with_evidence(error, &logs))
         });
         let error = results.as_ref().err().map(|error| error.message().to_owned());
-        call.attempts.push(AttemptRecord { started, finished: Utc::now(), exit_code, error });
+        call.attempts.push(AttemptRecord { started, finished: Utc::now(), exit_code, memory_bytes, error });
         results
     }
 

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use super::attempt::Limits;
 use super::{Call, Lane, Results};
 use crate::engine::Engine;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Failure, Result};
 use crate::event::Event;
 use crate::files::Folder;
 
@@ -17,14 +18,18 @@ impl<'a> Lane<'a> {
         let inputs = self.input_folder(call)?;
         let deadline = task.timeout.deadline.and_then(|time| Instant::now().checked_add(time));
         let (mut failures, mut losses) = (0, 0);
+        let mut memory_bytes = task.resources.memory_bytes();
         loop {
             let mut is_lost = false;
-            let attempt = self.recorded(call, |lane, call, logs, exit_code| {
+            let attempt = self.recorded(call, memory_bytes, |lane, call, logs, exit_code| {
                 let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-                let time_limit = task.timeout.max_runtime.into_iter().chain(time_left).min();
-                let exit = lane.attempt(engine, call, &inputs, logs, time_limit)?;
+                let limits = Limits {
+                    time: task.timeout.max_runtime.into_iter().chain(time_left).min(),
+                    memory_bytes,
+                };
+                let exit = lane.attempt(engine, call, &inputs, logs, limits)?;
                 (*exit_code, is_lost) = (exit.code(), exit.is_lost());
-                lane.results(call, &inputs, exit, time_limit)
+                lane.results(call, &inputs, exit, limits)
             });
             let Err(error) = attempt else { return attempt };
             let is_free = is_lost && losses < MAX_LOSSES;
@@ -45,6 +50,9 @@ impl<'a> Lane<'a> {
                 } else {
                     error
                 });
+            }
+            if error.failure() == Some(Failure::OutOfMemory) {
+                memory_bytes = memory_bytes.map(|bytes| task.retries.raised_memory(bytes));
             }
             self.release();
             match call.label.filter(|_| is_lost) {

@@ -16,7 +16,8 @@ pub(crate) fn lower_script(task: &Task) -> Option<Task> {
     let script = with_paths(task, task.script.as_ref()?).replace("$$", "$$$$");
     let mut lowered = task.clone_with_command(&script);
     lowered.script = None;
-    lowered.env_vars = environment(task, task.resources.cores(), &SecretValues::default());
+    lowered.env_vars =
+        environment(task, task.resources.cores(), task.resources.memory_bytes(), &SecretValues::default());
     let home_setup = lowered.set_scratch_home();
     // A spec has no working folder, and a task with no outputs may have no output folder.
     let folder = match lowered.workdir.take() {

@@ -112,6 +112,9 @@ pub struct AttemptRecord {
     pub finished: DateTime<Utc>,
     /// The task's exit code, if it ended with one.
     pub exit_code: Option<i64>,
+    /// Its memory limit, which `retries.memory_factor` may have raised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
     /// Why it failed.
     pub error: Option<String>,
 }

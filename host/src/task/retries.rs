@@ -68,6 +68,13 @@ impl Retries {
         self.on.is_empty() || failure.is_some_and(|failure| self.on.contains(&failure))
     }
 
+    /// The limit for the attempt after one that ran out of `bytes`.
+    pub(crate) fn raised_memory(&self, bytes: u64) -> u64 {
+        // Engines take a signed number.
+        const MAX_BYTES: u64 = 1 << 62;
+        self.memory_factor.map_or(bytes, |factor| ((bytes as f64 * factor).ceil() as u64).min(MAX_BYTES))
+    }
+
     /// The wait after `failures` attempts have failed.
     pub(crate) fn delay(&self, failures: u32) -> Duration {
         self.backoff.map_or(Duration::ZERO, |Backoff { base, factor, cap }| {
