@@ -231,12 +231,12 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Location { file, line, .. }) = self.location() {
-            write!(f, "{file}:{line}: ")?;
-        }
-        f.write_str(self.message())?;
-        self.notes().iter().try_for_each(|note| write!(f, "\nnote: {note}"))?;
-        self.hints().iter().try_for_each(|hint| write!(f, "\nhelp: {hint}"))
+        let place = self.location().map(|Location { file, line, .. }| format!("{file}:{line}: "));
+        let mut text = place.unwrap_or_default() + self.message();
+        text.extend(self.notes().iter().map(|note| format!("\nnote: {note}")));
+        text.extend(self.hints().iter().map(|hint| format!("\nhelp: {hint}")));
+        // It may hold others' words, and an embedder may print it to a terminal.
+        f.write_str(&crate::wording::printable(&text))
     }
 }
 

@@ -107,7 +107,7 @@ impl Call<'_> {
         }
         let identify = |cancel: &Cancel| {
             let inputs = reuse.inputs_key(plan, cancel)?;
-            Ok::<_, Error>(Identity { replicate: turn.count_earlier(&inputs.digest), inputs })
+            Ok::<_, Error>(Identity { replicate: turn.announce(&inputs.digest), inputs })
         };
         let trees = || plan.staged.values();
         let is_large = trees().map(Tree::size).sum::<u64>() > HASH_FIRST_BYTES

@@ -131,7 +131,7 @@ impl Previewer<'_> {
         let (turn, cancel) = (self.replicates.turn(self.calls), &self.options.cancel);
         self.calls += 1;
         let inputs = reuse.inputs_key(plan, cancel)?;
-        let call = Identity { replicate: turn.count_earlier(&inputs.digest), inputs };
+        let call = Identity { replicate: turn.announce(&inputs.digest), inputs };
         let existing =
             session.out.as_ref().and_then(|out| out.existing(plan.runner.task(), place, cancel).ok());
         Ok(match reuse.find(plan, &call, &existing.unwrap_or_default())? {

@@ -3,60 +3,68 @@
 //! Equal calls may be replicates of an experiment, which must not share a result. With its number in
 //! its key, each gets its own back when it is resumed, wherever its row has moved.
 
-use std::collections::HashMap;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::runtime::lock;
 
+type InputsId = [u8; 16];
+
 #[derive(Default)]
-pub(super) struct Replicates {
-    state: Mutex<State>,
-    advanced: Condvar,
-}
+pub(super) struct Replicates(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     next_position: u64,
-    counts: HashMap<[u8; 16], u32>,
+    /// The calls that know their inputs before an earlier one does. None stands for a call that has failed.
+    early: BTreeMap<u64, Option<(InputsId, Replicate)>>,
+    counts: HashMap<InputsId, u32>,
 }
 
-/// A call's place in the line. Dropping it lets the next call go on.
+/// A call's place in the line.
 pub(super) struct Turn<'a> {
     replicates: &'a Replicates,
-    position: Option<u64>,
+    position: u64,
+    announced: Option<(InputsId, Replicate)>,
 }
+
+/// How many earlier calls had the same inputs.
+#[derive(Clone, Default)]
+pub(super) struct Replicate(Arc<OnceLock<u32>>);
 
 impl Replicates {
     /// Each position from 0 up must be asked for, once.
     pub fn turn(&self, position: u64) -> Turn<'_> {
-        Turn { replicates: self, position: Some(position) }
+        Turn { replicates: self, position, announced: None }
     }
 }
 
 impl Turn<'_> {
-    /// How many earlier calls had these inputs. It waits until they all know theirs.
-    pub fn count_earlier(mut self, inputs: &str) -> u32 {
-        let mut short = [0; 16];
-        blake3::Hasher::new().update(inputs.as_bytes()).finalize_xof().fill(&mut short);
-        let count = |state: &mut State| {
-            let count = state.counts.entry(short).or_default();
-            std::mem::replace(count, *count + 1)
-        };
-        self.take(count).unwrap_or_default()
-    }
-
-    fn take<T>(&mut self, act: impl FnOnce(&mut State) -> T) -> Option<T> {
-        let (position, Replicates { state, advanced }) = (self.position.take()?, self.replicates);
-        let state = advanced.wait_while(lock(state), |state| state.next_position < position);
-        let mut state = state.unwrap_or_else(PoisonError::into_inner);
-        state.next_position += 1;
-        advanced.notify_all();
-        Some(act(&mut state))
+    pub fn announce(mut self, inputs_digest: &str) -> Replicate {
+        let mut id = InputsId::default();
+        blake3::Hasher::new().update(inputs_digest.as_bytes()).finalize_xof().fill(&mut id);
+        self.announced.insert((id, Replicate::default())).1.clone()
     }
 }
 
+/// Later calls get their numbers whether or not this one has announced its inputs.
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.take(|_| ());
+        let state = &mut *lock(&self.replicates.0);
+        state.early.insert(self.position, self.announced.take());
+        while let Some(call) = state.early.remove(&state.next_position) {
+            state.next_position += 1;
+            if let Some((inputs, Replicate(number))) = call {
+                let count = state.counts.entry(inputs).or_default();
+                let _ = number.set(std::mem::replace(count, *count + 1));
+            }
+        }
+    }
+}
+
+impl Replicate {
+    /// Waits until every earlier call knows its inputs.
+    pub fn number(&self) -> u32 {
+        *self.0.wait()
     }
 }

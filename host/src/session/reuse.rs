@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use super::key::{InputsKey, Parts, TaskKey};
+use super::replicates::Replicate;
 use crate::deliver::Existing;
 use crate::engine::Setup;
 use crate::error::Result;
@@ -32,8 +33,7 @@ pub(super) struct Reuse<'a> {
 /// What a call is, given its task.
 pub(super) struct Identity {
     pub inputs: InputsKey,
-    /// How many equal calls the run made before it.
-    pub replicate: u32,
+    pub replicate: Replicate,
 }
 
 pub(super) enum Lookup {
@@ -108,7 +108,10 @@ impl<'a> Reuse<'a> {
     pub fn ids(&self, call: &Identity, is_warm: bool) -> Result<[Option<LookupId>; 2]> {
         let Some(task) = self.task_key()? else { return Ok([None, None]) };
         let key = (&task.digest, &call.inputs.digest, is_warm);
-        Ok([Some(LookupId::resume(&(key, call.replicate))), self.uses_cache().then(|| LookupId::cache(&key))])
+        Ok([
+            Some(LookupId::resume(&(key, call.replicate.number()))),
+            self.uses_cache().then(|| LookupId::cache(&key)),
+        ])
     }
 
     pub fn find(&self, plan: &Plan, call: &Identity, existing: &Existing) -> Result<Lookup> {
@@ -126,7 +129,8 @@ impl<'a> Reuse<'a> {
         }
         let old = self.format1.as_ref().zip(self.task_key()?).and_then(|(format1, key)| {
             let key = key.format1_key(plan, &call.inputs);
-            let resumed = self.resumes.then(|| format1.resumed(task, &key, call.replicate)).flatten();
+            let resumed =
+                self.resumes.then(|| format1.resumed(task, &key, call.replicate.number())).flatten();
             resumed.or_else(|| self.uses_cache().then(|| format1.cached(task, &key, self.digests, cancel))?)
         });
         cancel.check().map(|()| old.map_or(Lookup::Miss { is_damaged }, Lookup::Format1))
@@ -168,7 +172,7 @@ impl<'a> Reuse<'a> {
         Ok(match (changed.is_empty(), earlier) {
             (false, _) => format!("{} changed since the task's last stored result", changed.join(", ")),
             (true, None) => "no stored result has these inputs".to_owned(),
-            (true, Some(_)) if call.replicate > 0 => {
+            (true, Some(_)) if call.replicate.number() > 0 => {
                 "an equal call before it takes the stored result".to_owned()
             }
             (true, Some(_)) => "the stored result was not cached, or came from a warm container".to_owned(),
