@@ -1,14 +1,13 @@
 //! What is within reach on this machine, and how to mend what is not.
 
-use crate::engine::{docker, kubernetes};
 use crate::error::{Error, Result};
 use crate::plugin::Plugins;
+use crate::session::Drivers;
 use crate::store::Workspace;
-use crate::{Config, Store, clean_up_orphans, flyte};
+use crate::{Config, RunOptions, Store, clean_up_orphans, flyte};
 
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
 /// Less free space than this is soon a full disk.
-const LEAST_FREE_BYTES: u64 = 100 << 20;
+const MIN_FREE_BYTES: u64 = 100 << 20;
 
 /// The state of one thing that runs depend on.
 #[derive(Clone, Debug)]
@@ -22,16 +21,14 @@ pub struct Finding {
 
 /// Looks at the home folder, the engines and the plugins.
 pub fn examine(config: &Config, deployment: &flyte::Options) -> Vec<Finding> {
-    let findings = [
-        ("home", home(config)),
-        ("compile cache", compile_cache(config)),
-        ("docker", docker::describe(PATIENCE)),
-        ("kubernetes", Ok(kubernetes::describe())),
-        ("flyte", flyte::describe(deployment)),
+    let drivers = Drivers::new(&RunOptions { flyte: deployment.clone(), ..RunOptions::default() });
+    let mut findings = vec![("home", home(config)), ("compile cache", compile_cache(config))];
+    findings.extend(drivers.0.iter().filter_map(|(kind, driver)| Some((kind.names()[0], driver.doctor()?))));
+    findings.extend([
         ("plugins", plugins(config)),
         ("orphans", clean_up_orphans(config).into_iter().next().map_or(Ok("none".to_owned()), Err)),
-    ];
-    findings.map(|(subject, state)| Finding { subject, state }).into()
+    ]);
+    findings.into_iter().map(|(subject, state)| Finding { subject, state }).collect()
 }
 
 fn home(config: &Config) -> Result<String> {
@@ -42,7 +39,7 @@ fn home(config: &Config) -> Result<String> {
     let state = format!("{}, with {} runs", config.home.display(), store.run_ids().len());
     let Some(free) = crate::files::free_bytes(&config.home) else { return Ok(state) };
     let state = format!("{state} and {} MB free", free / 1_000_000);
-    if free < LEAST_FREE_BYTES {
+    if free < MIN_FREE_BYTES {
         return Err(
             Error::new(crate::ErrorKind::System, state).hint("`stevo gc --older-than 30d` deletes old runs")
         );

@@ -25,6 +25,7 @@ mod logs;
 mod outputs;
 pub mod private;
 pub mod relay;
+mod session;
 pub mod site;
 mod vm;
 mod wasi;

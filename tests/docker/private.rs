@@ -23,7 +23,7 @@ pub fn root() -> Need<()> {
 impl PrivateEngine {
     pub fn docker() -> Need<Self> {
         program("dockerd")?;
-        Self::start("docker")
+        Self::start("docker", None)
     }
 
     /// It sees [`shared`](Self::shared) through a mount that caches names and attributes.
@@ -31,32 +31,38 @@ impl PrivateEngine {
         program("dockerd")?;
         tool("caching-mount", "passthrough_ll")?;
         std::fs::metadata("/dev/fuse").map_err(|_| "it needs FUSE")?;
-        Self::start("docker-in-vm")
+        Self::start("docker-in-vm", None)
     }
 
     /// One for all tests.
     pub fn podman() -> Need<&'static Self> {
         static PODMAN: LazyLock<Need<PrivateEngine>> = LazyLock::new(|| {
             tool("podman", "podman")?;
-            PrivateEngine::start("podman")
+            PrivateEngine::start("podman", None)
         });
         PODMAN.as_ref().map_err(Clone::clone)
     }
 
-    fn start(kind: &str) -> Need<Self> {
+    /// `programs` is a folder to search before the PATH.
+    fn start(kind: &str, programs: Option<PathBuf>) -> Need<Self> {
         root()?;
         let image = image::busybox()?;
         let folder = tempfile::Builder::new().prefix("stevo-engine-").tempdir().unwrap().keep();
         let log = std::fs::File::create(folder.join("log")).unwrap();
         let mut command = Command::new(repo("tests/docker/private-engine"));
         command.arg(kind).arg(&folder).stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log);
+        if let Some(programs) = programs {
+            command.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+        }
         let mut engine = Self { process: command.spawn().unwrap(), folder };
-        wait_for("the engine's socket", || {
-            assert_eq!(engine.process.try_wait().unwrap(), None, "{kind} did not start");
-            UnixStream::connect(engine.folder.join("socket")).ok()
-        });
         let load = r#"docker save "$0" | docker -H "$1" load"#;
-        Ran::of(Command::new("sh").args(["-c", load, &image, &engine.host()])).ok();
+        wait_for("the engine to take an image", || {
+            assert_eq!(engine.process.try_wait().unwrap(), None, "{kind} did not start");
+            UnixStream::connect(engine.folder.join("socket")).ok()?;
+            Ran::of(Command::new("sh").args(["-c", load, &image, &engine.host()]))
+                .code
+                .filter(|code| *code == 0)
+        });
         Ok(engine)
     }
 

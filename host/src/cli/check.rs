@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use stevo::{EngineKind, Result, Runner};
 
-use super::overrides::{Engine, ReachArgs};
+use super::overrides::{ReachArgs, engine_parser};
 use super::{Context, output, report};
 
 /// Validate task files, with no engine running
@@ -15,8 +15,8 @@ pub struct Args {
     #[arg(required = true, value_name = "TASK")]
     tasks: Vec<PathBuf>,
     /// The engine to check against [default: where the image can run]
-    #[arg(long)]
-    engine: Option<Engine>,
+    #[arg(long, value_parser = engine_parser())]
+    engine: Option<EngineKind>,
     #[command(flatten)]
     reach: ReachArgs,
 }
@@ -42,7 +42,7 @@ impl Args {
 
     fn check(&self, path: &Path, context: &Context) -> Result<()> {
         let task = super::flyte::load_task(path, context)?.overridden(&self.reach.overrides())?;
-        let engine = self.engine.map_or_else(|| EngineKind::for_task(&task), EngineKind::from);
+        let engine = self.engine.unwrap_or_else(|| EngineKind::for_task(&task));
         let runner = Runner::for_engine(task, &context.config, engine)?;
         runner.defaults()?;
         for notice in runner.check()?.iter().filter(|_| !context.quiet) {

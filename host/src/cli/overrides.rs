@@ -2,29 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use stevo::{EngineKind, Error, Overrides, Result, Runner, Task};
 
 use super::Context;
 use super::secrets::SecretArgs;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Engine {
-    Docker,
-    Wasi,
-    #[value(alias = "k8s")]
-    Kubernetes,
-    Flyte,
-}
-
-impl From<Engine> for EngineKind {
-    fn from(engine: Engine) -> Self {
-        match engine {
-            Engine::Docker => Self::Docker,
-            Engine::Wasi => Self::Wasi,
-            Engine::Kubernetes => Self::Kubernetes,
-            Engine::Flyte => Self::Flyte,
-        }
-    }
+pub fn engine_parser() -> impl TypedValueParser<Value = EngineKind> {
+    let value = |names: &'static [&'static str]| PossibleValue::new(names[0]).aliases(&names[1..]);
+    PossibleValuesParser::new(EngineKind::all().map(EngineKind::names).map(value)).try_map(|name| {
+        EngineKind::all().find(|engine| engine.names().contains(&name.as_str())).ok_or("no such engine")
+    })
 }
 
 // What a task file cannot grant itself. A doc comment here would replace the help of each command.
@@ -83,14 +71,14 @@ pub struct OverrideArgs {
     #[arg(long)]
     no_cache: bool,
     /// Where to run [default: where the image can; for flyte:NAME, Flyte]
-    #[arg(long)]
-    engine: Option<Engine>,
+    #[arg(long, value_parser = engine_parser())]
+    engine: Option<EngineKind>,
 }
 
 impl OverrideArgs {
     pub fn load(&self, name: &Path, context: &Context) -> Result<Runner> {
         let task = self.task(name, context)?;
-        let engine = self.engine.map_or_else(|| EngineKind::for_task(&task), EngineKind::from);
+        let engine = self.engine.unwrap_or_else(|| EngineKind::for_task(&task));
         if engine == EngineKind::Flyte {
             self.secrets.refuse_files()?;
         }
@@ -116,7 +104,7 @@ impl OverrideArgs {
     }
 
     fn is_for_flyte(&self) -> bool {
-        matches!(self.engine, None | Some(Engine::Flyte))
+        matches!(self.engine, None | Some(EngineKind::Flyte))
     }
 
     fn task(&self, name: &Path, context: &Context) -> Result<Task> {

@@ -2,6 +2,8 @@
 //! records and results are written once, above it.
 
 pub(crate) mod docker;
+mod driver;
+#[cfg(feature = "kubernetes")]
 pub mod kubernetes;
 mod logs;
 mod settings;
@@ -12,8 +14,9 @@ pub(crate) mod wasi;
 use std::path::Path;
 use std::time::Duration;
 
+pub(crate) use driver::{Capabilities, Driver, Executor, OpenShell, Orchestrator};
 pub(crate) use logs::Logs;
-pub(crate) use settings::{environment, unenforced};
+pub(crate) use settings::environment;
 pub(crate) use slot::Slot;
 pub use stage::Mount;
 pub(crate) use stage::preview_mounts;
@@ -26,7 +29,7 @@ use crate::remote::Part;
 use crate::store::Workspace;
 use crate::{Config, Plan, Task};
 
-/// What holds for every attempt of one command.
+/// What holds for every attempt of one task.
 #[derive(Clone, Copy)]
 pub(crate) struct Setup<'a> {
     pub task: &'a Task,
@@ -41,6 +44,21 @@ pub(crate) struct Setup<'a> {
     pub many_calls: bool,
     /// Whether it is only asked what its image is, so that nothing may be pulled, built or started.
     pub is_dry_run: bool,
+    /// How many tasks the session started before this one.
+    pub task_index: usize,
+}
+
+/// Separates a name from the number of its task. No run id contains it.
+const TASK_SUFFIX: &str = "-task";
+
+impl Setup<'_> {
+    /// Makes `name` differ from what the session's other tasks call their containers and files.
+    fn unique(&self, name: &str) -> String {
+        match self.task_index {
+            0 => name.to_owned(),
+            index => format!("{name}{TASK_SUFFIX}{index}"),
+        }
+    }
 }
 
 /// The values of a task's secrets, by where the task finds them.
@@ -65,6 +83,19 @@ pub(crate) struct ImageInfo {
     pub entrypoint: Vec<String>,
 }
 
+/// What calls share while they run.
+pub(crate) struct Capacity {
+    /// None if the engine is elsewhere, and queues what it has no room for.
+    pub machine: Option<Machine>,
+    /// How many calls keep it busy, if they state no resources.
+    pub calls: usize,
+}
+
+pub(crate) struct Machine {
+    pub cores: usize,
+    pub memory_bytes: Option<u64>,
+}
+
 pub(crate) trait Engine: Sync {
     fn image(&self) -> &ImageInfo;
 
@@ -79,22 +110,22 @@ pub(crate) trait Engine: Sync {
         None
     }
 
-    /// A plan's arguments, quoted for what comes before them.
-    fn argv(&self, plan: &Plan) -> Result<Vec<String>> {
-        plan.argv_after(&self.image().entrypoint)
+    /// Refuses a command that it cannot run safely.
+    fn check_command(&self, _plan: &Plan) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it reads remote inputs for itself, so that they need not come to this machine.
+    fn reads_uris(&self) -> bool {
+        false
     }
 
     /// Something that runs attempts one after another, always with the same [`Slot`].
     fn worker(&self) -> Box<dyn Worker + '_>;
 
-    /// How many attempts keep the engine busy, for a task that states no resources.
-    fn default_parallelism(&self, cores: usize) -> usize {
-        cores
-    }
-
-    /// The cores and the bytes of memory that attempts share.
-    fn capacity(&self) -> (usize, Option<u64>) {
-        (std::thread::available_parallelism().map_or(1, usize::from), None)
+    fn capacity(&self) -> Capacity {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Capacity { machine: Some(Machine { cores, memory_bytes: None }), calls: cores }
     }
 
     /// Waits for clean-up, once all workers are dropped. Gives false if something was left behind.

@@ -1,4 +1,4 @@
-//! A setting is enforced or refused, never dropped. This decides which, for each engine.
+//! A setting is enforced or refused, never dropped. These are the parts of that which engines share.
 
 use stevo_plugin::value::Value;
 
@@ -31,59 +31,22 @@ pub(super) fn idle_lines<'a>(
     idle.map(|(setting, _)| format!("{setting} does not apply on {engine}")).collect()
 }
 
-/// Refuses what `engine` cannot enforce, and gives a line for each setting that means nothing there.
-pub(crate) fn unenforced(engine: EngineKind, task: &Task) -> Result<Vec<String>> {
-    let refuse = |path: &[&str], why: &str| Err(refusal(engine, task, path, why));
-    match &task.image {
-        Image::Wasm(_) if engine != EngineKind::Wasi => return refuse(&["image"], "it is a WASI command"),
-        Image::Reference(_) | Image::Dockerfile(_) if engine == EngineKind::Wasi => {
-            return refuse(&["image"], "it is no WASI command");
-        }
-        Image::Wasm(path) | Image::Dockerfile(path) => {
-            path.metadata().on_given_path("find", path).map_err(|error| error.at(task.locate(&["image"])))?;
-        }
-        Image::Reference(_) => {}
-    }
-    if engine != EngineKind::Wasi {
-        task.check_reach()?;
+/// The checks that all engines on this machine share. `idle` says which other settings are set to no effect.
+pub(super) fn check_local(engine: EngineKind, task: &Task, idle: &[(&str, bool)]) -> Result<Vec<String>> {
+    if let Image::Wasm(path) | Image::Dockerfile(path) = &task.image {
+        path.metadata().on_given_path("find", path).map_err(|error| error.at(task.locate(&["image"])))?;
     }
     if let Some(key) = task.pod_template.as_ref().and_then(changes_the_pod) {
-        return refuse(
-            &["pod_template", "pod_spec", key],
-            "it could change the result, and only a cluster has pods",
-        );
+        let why = "it could change the result, and only a cluster has pods";
+        return Err(refusal(engine, task, &["pod_template", "pod_spec", key], why));
     }
-
-    let resources = &task.resources;
-    let mut idle = vec![
+    let for_clusters = [
         ("interruptible", task.interruptible == Some(true)),
         ("pod_template", task.pod_template.is_some()),
-        ("resources.disk", resources.disk.is_some()),
+        ("resources.disk", task.resources.disk.is_some()),
         ("timeout.max_queued_time", task.timeout.max_queued_time.is_some()),
     ];
-    if engine == EngineKind::Wasi {
-        let is_data_folder =
-            |folder: &String| [&task.input_data_dir, &task.output_data_dir].contains(&folder);
-        if resources.gpu.is_some() {
-            return refuse(&["resources", "gpu"], "WASI has no GPUs");
-        } else if task.network.as_ref().is_some_and(|network| network != "none") {
-            return refuse(&["network"], "a WASI task has no network");
-        } else if !task.workdir.as_ref().is_none_or(is_data_folder) {
-            return refuse(&["workdir"], "a WASI task has only its input and output folders");
-        }
-        idle.extend([
-            ("resources.cpu", resources.cores().is_some_and(|cores| cores < 1.0)),
-            ("resources.shm", resources.shm.is_some()),
-            ("user", task.user.is_some()),
-            ("platform", task.platform.is_some()),
-        ]);
-    } else {
-        idle.push((
-            "the model in resources.gpu",
-            resources.gpu.as_ref().is_some_and(|gpu| gpu.device.is_some()),
-        ));
-    }
-    Ok(idle_lines(engine, idle))
+    Ok(idle_lines(engine, for_clusters.into_iter().chain(idle.iter().copied())))
 }
 
 /// The first key of the pod's spec that does more than schedule it.

@@ -7,15 +7,53 @@ use wasmtime::component::Linker;
 use wasmtime_wasi::p2::bindings::sync::CommandPre;
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 
+use super::settings::{check_local, refusal};
 use super::stage::{Abilities, stage};
-use super::{Attempt, Engine, Exit, ImageInfo, Setup, Slot, Worker, environment};
+use super::{
+    Attempt, Capabilities, Driver, Engine, Executor, Exit, ImageInfo, Setup, Slot, Worker, environment,
+};
 use crate::error::{Error, OnPath, Result};
 use crate::event::Stream;
 use crate::files::{Access, private_folder, write_file};
 use crate::runtime;
 use crate::sandbox::{self, ENGINE, Guest, Pipe, Stop, Wasm};
+use crate::task::{EngineKind, Image, Task};
 
-pub(crate) struct WasiEngine<'a> {
+pub(crate) struct WasiDriver;
+
+impl Driver for WasiDriver {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { mounts_inputs: false, ..Capabilities::LOCAL }
+    }
+
+    fn check(&self, task: &Task) -> Result<Vec<String>> {
+        let refuse = |path: &[&str], why| Err(refusal(EngineKind::Wasi, task, path, why));
+        let is_data_folder =
+            |folder: &String| [&task.input_data_dir, &task.output_data_dir].contains(&folder);
+        if !matches!(task.image, Image::Wasm(_)) {
+            return refuse(&["image"], "it is no WASI command");
+        } else if task.resources.gpu.is_some() {
+            return refuse(&["resources", "gpu"], "WASI has no GPUs");
+        } else if task.network.as_ref().is_some_and(|network| network != "none") {
+            return refuse(&["network"], "a WASI task has no network");
+        } else if !task.workdir.as_ref().is_none_or(is_data_folder) {
+            return refuse(&["workdir"], "a WASI task has only its input and output folders");
+        }
+        let idle = [
+            ("resources.cpu", task.resources.cores().is_some_and(|cores| cores < 1.0)),
+            ("resources.shm", task.resources.shm.is_some()),
+            ("user", task.user.is_some()),
+            ("platform", task.platform.is_some()),
+        ];
+        check_local(EngineKind::Wasi, task, &idle)
+    }
+
+    fn connect<'a>(&'a self, setup: Setup<'a>) -> Result<Executor<'a>> {
+        Ok(Executor::Engine(Box::new(WasiEngine::start(setup)?)))
+    }
+}
+
+struct WasiEngine<'a> {
     setup: Setup<'a>,
     command: CommandPre<Guest<()>>,
     image: ImageInfo,
@@ -26,7 +64,7 @@ pub(crate) struct WasiEngine<'a> {
 }
 
 impl<'a> WasiEngine<'a> {
-    pub fn start(setup: Setup<'a>) -> Result<Self> {
+    fn start(setup: Setup<'a>) -> Result<Self> {
         let task = setup.task;
         let path = PathBuf::from(task.image.to_string());
         let refuse = |error: Error| {
@@ -43,7 +81,7 @@ impl<'a> WasiEngine<'a> {
             let (Some(folder), Some(name)) = (Path::new(file).parent(), Path::new(file).file_name()) else {
                 continue;
             };
-            let here = || setup.workspace.folder().join(format!("secrets-{index}"));
+            let here = || setup.workspace.folder().join(setup.unique(&format!("secrets-{index}")));
             let here: &PathBuf = secret_folders.entry(folder.to_owned()).or_insert_with(here);
             private_folder(here)?;
             write_file(&here.join(name), value, Access::Caller)?;

@@ -5,7 +5,6 @@
 mod advice;
 mod attempt;
 mod collect;
-mod engines;
 mod exit_code;
 mod retry;
 mod secrets;
@@ -18,37 +17,18 @@ use chrono::Utc;
 pub(crate) use collect::{Results, read_whole};
 pub use secrets::Secrets;
 
-use crate::engine::{Engine, ImageInfo, Logs, Remainder, SecretValues, Setup, Slot, Worker};
+use crate::Plan;
+pub(crate) use crate::engine::Executor;
+use crate::engine::{Capacity, Engine, ImageInfo, Logs, Remainder, SecretValues, Setup, Slot, Worker};
 use crate::error::Result;
 use crate::event::{Cancel, Observer, Stream};
 use crate::files::{DiskWatch, Folder, private_folder};
 use crate::mask::Mask;
 use crate::remote::{Download, Downloads};
 use crate::store::AttemptRecord;
-use crate::{Plan, flyte};
 
 /// The work is the cluster's, so this is only how many of its runs are watched at once.
-const FLYTE_RUNS_AT_ONCE: usize = 16;
-
-/// Runs the calls of one task.
-pub(crate) enum Executor<'a> {
-    Engine(Box<dyn Engine + 'a>),
-    /// Flyte renders, stages, retries and caches for itself, and gives back values.
-    Flyte(Box<flyte::Executor<'a>>),
-}
-
-/// What calls share while they run.
-pub(crate) struct Capacity {
-    /// None if the engine is elsewhere, and queues what it has no room for.
-    pub machine: Option<Machine>,
-    /// How many calls keep it busy, if they state no resources.
-    pub calls: usize,
-}
-
-pub(crate) struct Machine {
-    pub cores: usize,
-    pub memory_bytes: Option<u64>,
-}
+const ORCHESTRATED_RUNS_AT_ONCE: usize = 16;
 
 /// One call, and what became of it.
 pub(crate) struct Call<'a> {
@@ -87,14 +67,14 @@ impl Executor<'_> {
     pub fn image(&self) -> &ImageInfo {
         match self {
             Self::Engine(engine) => engine.image(),
-            Self::Flyte(flyte) => flyte.image(),
+            Self::Orchestrator(orchestrator) => orchestrator.image(),
         }
     }
 
     fn engine(&self) -> Option<&dyn Engine> {
         match self {
             Self::Engine(engine) => Some(&**engine),
-            Self::Flyte(_) => None,
+            Self::Orchestrator(_) => None,
         }
     }
 
@@ -113,16 +93,12 @@ impl Executor<'_> {
     }
 
     pub fn argv(&self, plan: &Plan) -> Result<Vec<String>> {
-        self.engine().map_or_else(|| Ok(plan.argv().to_vec()), |engine| engine.argv(plan))
+        self.engine().map_or(Ok(()), |engine| engine.check_command(plan))?;
+        plan.argv_after(&self.image().entrypoint)
     }
 
     pub fn capacity(&self) -> Capacity {
-        let Some(engine) = self.engine() else {
-            return Capacity { machine: None, calls: FLYTE_RUNS_AT_ONCE };
-        };
-        let (cores, memory_bytes) = engine.capacity();
-        let machine = (cores < usize::MAX).then_some(Machine { cores, memory_bytes });
-        Capacity { machine, calls: engine.default_parallelism(cores) }
+        self.engine().map_or(Capacity { machine: None, calls: ORCHESTRATED_RUNS_AT_ONCE }, Engine::capacity)
     }
 
     /// Waits for clean-up, once all lanes are dropped. Gives false if something was left behind.
@@ -141,8 +117,8 @@ impl<'a> Lane<'a> {
     pub fn run(&mut self, call: &mut Call) -> Result<Results> {
         match self.shared.executor {
             Executor::Engine(engine) => self.attempts(&**engine, call),
-            Executor::Flyte(flyte) => self.recorded(call, None, |_, call, logs, _| {
-                let values = flyte.call(call.plan.inputs(), logs, call.cancel)?;
+            Executor::Orchestrator(orchestrator) => self.recorded(call, None, |_, call, logs, _| {
+                let values = orchestrator.call(call.plan.inputs(), logs, call.cancel)?;
                 logs.close(call.cancel)?;
                 Ok(Results { values: values.into(), files: Folder::default() })
             }),

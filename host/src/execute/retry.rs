@@ -66,7 +66,7 @@ impl<'a> Lane<'a> {
 
     /// With the remote inputs in it, unless the engine fetches those for itself.
     fn input_folder(&mut self, Call { plan, cancel, .. }: &Call) -> Result<Folder> {
-        if plan.runner.engine().is_cluster() {
+        if self.shared.executor.engine().is_some_and(Engine::reads_uris) {
             return plan.listed(cancel).and_then(|_| plan.input_folder());
         }
         let scratch = self.shared.setup.workspace.folder();

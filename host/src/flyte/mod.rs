@@ -18,6 +18,7 @@
 
 mod client;
 mod deploy;
+mod driver;
 mod handle;
 mod message;
 mod render;
@@ -29,11 +30,8 @@ mod spec;
 
 pub use client::{Client, Listed};
 pub use deploy::Deployed;
+pub(crate) use driver::FlyteDriver;
 pub use handle::{TaskHandle, Version};
 pub(crate) use render::render;
-pub(crate) use run::Executor;
-pub(crate) use script::lower_script;
 pub use settings::Options;
-pub(crate) use settings::describe;
-pub(crate) use spec::check;
 pub use spec::{Amounts, RAW_CONTAINER, Registration, Spec};

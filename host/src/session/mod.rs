@@ -3,6 +3,7 @@
 //! `run` makes one call through a session, and `map` one for each row.
 
 mod call;
+mod drivers;
 mod handle;
 mod key;
 mod options;
@@ -21,6 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
 
+pub(crate) use drivers::Drivers;
 pub use handle::CallHandle;
 pub use options::{Outcome, RunOptions, Summary};
 pub use orphans::clean_up_orphans;
@@ -33,7 +35,6 @@ use crate::deliver::{OutFolder, Place};
 use crate::engine::{SecretValues, Setup};
 use crate::error::{Error, Result};
 use crate::event::{CallId, Cancel};
-use crate::execute::Executor;
 use crate::files::{Changes, Digests, DiskWatch};
 use crate::remote::{Downloads, UrlFiles, uri_in};
 use crate::runtime::{self, lock};
@@ -44,8 +45,6 @@ use crate::{Config, Outputs, Plan, Runner, Store};
 pub(crate) type Planner = Box<dyn FnOnce(&Cancel) -> Result<Plan<'static>> + Send>;
 /// Is given a call's outcome, on the thread that made the call.
 pub(crate) type Finished = Box<dyn FnOnce(Result<Outcome>) + Send>;
-type StartExecutor =
-    Box<dyn for<'a> Fn(&'a Runner, Setup<'a>, &'a RunOptions) -> Result<Executor<'a>> + Send + Sync>;
 
 /// One run in the store, which takes any number of calls to any number of tasks.
 ///
@@ -93,7 +92,7 @@ struct Shared {
     has_many_calls: bool,
     is_dry_run: bool,
     only_call: Option<Plan<'static>>,
-    start_executor: StartExecutor,
+    drivers: Drivers,
     run: RunWriter,
     out: Option<OutFolder>,
     digests: Digests,
@@ -101,6 +100,7 @@ struct Shared {
     urls: UrlFiles,
     disk: DiskWatch,
     scheduler: Scheduler<Queued>,
+    tasks_started: AtomicUsize,
     lanes_made: AtomicUsize,
     summary: Mutex<Summary>,
     /// Whether the engines have removed all that they made.
@@ -125,7 +125,7 @@ pub(crate) struct Opening {
     pub has_many_calls: bool,
     is_dry_run: bool,
     only_call: Option<Plan<'static>>,
-    start_executor: StartExecutor,
+    drivers: Drivers,
 }
 
 impl Opening {
@@ -148,26 +148,15 @@ impl Opening {
             has_many_calls: false,
             is_dry_run: false,
             only_call: None,
-            start_executor: Box::new(|runner, setup, options| {
-                runner.engine().start(setup, &options.kubernetes, &options.flyte)
-            }),
+            drivers: Drivers::new(options),
             store,
             digests,
         })
     }
 
     pub fn open(self, kind: RunKind) -> Result<Session> {
-        let Self {
-            options,
-            store,
-            digests,
-            out,
-            jobs,
-            has_many_calls,
-            is_dry_run,
-            only_call,
-            start_executor,
-        } = self;
+        let Self { options, store, digests, out, jobs, has_many_calls, is_dry_run, only_call, drivers } =
+            self;
         let run = RunWriter::open(store, kind, &digests)?;
         if let Some(out) = out.as_ref().filter(|out| uri_in(&out.path).is_none()) {
             run.workspace.note("out", &out.path)?;
@@ -179,6 +168,7 @@ impl Opening {
             scheduler: Scheduler::new(jobs),
             downloads: Downloads::default(),
             urls: UrlFiles::default(),
+            tasks_started: AtomicUsize::new(0),
             lanes_made: AtomicUsize::new(0),
             is_clean: AtomicBool::new(true),
             options,
@@ -186,7 +176,7 @@ impl Opening {
             has_many_calls,
             is_dry_run,
             only_call,
-            start_executor,
+            drivers,
             run,
             out,
             digests,
@@ -317,6 +307,7 @@ impl Shared {
             cancel: &self.options.cancel,
             many_calls: self.has_many_calls,
             is_dry_run: self.is_dry_run,
+            task_index: self.tasks_started.fetch_add(1, Ordering::Relaxed),
         }
     }
 
@@ -333,7 +324,7 @@ impl Plan<'_> {
         if let Some(out) = &opening.out {
             out.check_call(self, Place::Top, &options.cancel)?;
         }
-        if !self.runner.engine().is_backend() {
+        if opening.drivers.get(self.runner.engine())?.capabilities().stages_inputs {
             self.listed(&options.cancel)?;
         }
         let only_call = Some(self.clone().into_owned());

@@ -1,35 +1,26 @@
 //! Finishes the clean-up of commands that were killed.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
+use super::Drivers;
 use crate::deliver::draft_prefix;
-use crate::engine::docker;
 use crate::error::Result;
 use crate::files::remove;
 use crate::store::Leftover;
 use crate::{Config, Store};
-
-/// An engine that is gone must not hold up every later command.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Removes the containers, scratch folders and unfinished results of commands that died. It costs
 /// one look at a folder when there are none. Gives the errors that kept it from finishing; it
 /// tries those again next time.
 pub fn clean_up_orphans(config: &Config) -> Vec<crate::Error> {
     let store = Store::new(config);
-    let mut swept = std::collections::HashMap::new();
-    let mut clean_up = |leftover: Leftover| {
-        let containers = leftover.note::<docker::Address>("docker").map(|address| {
-            swept
-                .entry(address.clone())
-                .or_insert_with(|| docker::remove_orphans(address, &store, PATIENCE))
-                .clone()
-        });
+    let drivers = Drivers::default();
+    let clean_up = |leftover: Leftover| {
+        let sweeps = Vec::from_iter(drivers.0.iter().map(|(_, driver)| driver.sweep(&leftover, &store)));
         remove_drafts(&leftover)?;
         // It may hold secrets, so it goes even while its engine is away.
         let folder = leftover.remove_folder();
-        let had_engine = containers.transpose()?.is_some();
+        let had_engine = sweeps.into_iter().collect::<Result<Vec<_>>>()?.contains(&true);
         folder?;
         tracing::debug!("cleaned up after the interrupted run {}", leftover.id);
         if had_engine && leftover.is_recent() { Ok(()) } else { leftover.forget() }

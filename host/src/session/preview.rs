@@ -8,9 +8,9 @@ use super::call::TaskContext;
 use super::replicates::Replicates;
 use super::reuse::{Identity, Lookup};
 use super::serve::with_executor;
-use super::{Opening, RunOptions};
+use super::{Drivers, Opening, RunOptions};
 use crate::deliver::Place;
-use crate::engine::{self, Mount, SecretValues, Slot};
+use crate::engine::{self, Driver, Mount, SecretValues, Slot};
 use crate::error::{ErrorKind, Result};
 use crate::event::Observer;
 use crate::plan::RemoteInput;
@@ -72,6 +72,7 @@ pub enum Forecast {
 /// Previews calls of one task, in the order in which they would be made.
 pub(crate) struct Previewer<'a> {
     options: &'a RunOptions,
+    driver: &'a dyn Driver,
     /// The forecast for all calls, if no stored result can be looked for.
     context: Result<&'a TaskContext<'a>, Option<Forecast>>,
     replicates: Replicates,
@@ -87,14 +88,17 @@ pub(crate) fn with_previewer<T>(
     for line in runner.check()? {
         options.observer.notice(line);
     }
+    let drivers = Drivers::new(options);
+    let driver = drivers.get(engine)?;
     let mut work = Some(work);
     let mut preview = |context: Result<&TaskContext, _>| {
-        let mut previewer = Previewer { options, context, replicates: Replicates::default(), calls: 0 };
+        let mut previewer =
+            Previewer { options, driver, context, replicates: Replicates::default(), calls: 0 };
         work.take().map(|work| work(&mut previewer))
     };
     let mut forecast = None;
-    // Only a pod can show which image a cluster has.
-    if (options.resume || task.cache.behavior != CacheBehavior::Disable) && engine != EngineKind::Kubernetes {
+    if (options.resume || task.cache.behavior != CacheBehavior::Disable) && driver.capabilities().has_dry_run
+    {
         let quiet = RunOptions { observer: Observer::default(), ..options.clone() };
         let opening = Opening::unchecked(runner.config(), &quiet)?;
         let session = Opening { is_dry_run: true, ..opening }.open(RunKind::Map)?;
@@ -111,7 +115,7 @@ pub(crate) fn with_previewer<T>(
 
 impl Previewer<'_> {
     pub fn preview(&mut self, plan: &Plan, place: Place) -> Result<Preview> {
-        let preview = plan.describe(self.options)?;
+        let preview = plan.describe(self.driver, self.options)?;
         let forecast = match self.context.clone() {
             Ok(context) if context.reuse.applies() && !plan.has_urls() => {
                 Some(self.forecast(context, plan, place)?)
@@ -149,17 +153,16 @@ impl Plan<'_> {
         with_previewer(&self.runner, options, |previewer| previewer.preview(self, Place::Top))
     }
 
-    fn describe(&self, options: &RunOptions) -> Result<Preview> {
+    fn describe(&self, driver: &dyn Driver, options: &RunOptions) -> Result<Preview> {
         let (task, engine) = (self.runner.container_task(), self.runner.engine());
-        if !engine.is_backend() {
+        let capabilities = driver.capabilities();
+        if capabilities.stages_inputs {
             self.remote.iter().try_for_each(RemoteInput::check)?;
         }
-        let manifest = (engine == EngineKind::Kubernetes)
-            .then(|| engine::kubernetes::preview(self, &options.kubernetes, options.out.as_deref()));
         let variables =
             task.secrets.iter().filter_map(|secret| Some((secret.variable()?, HIDDEN.to_owned())));
         let secrets = SecretValues { variables: variables.collect(), files: Vec::new() };
-        let env = if engine.is_backend() {
+        let env = if !capabilities.stages_inputs {
             task.env_vars.clone().into_iter().chain(secrets.variables).collect()
         } else {
             engine::environment(task, task.resources.cores(), task.resources.memory_bytes(), &secrets)
@@ -170,24 +173,20 @@ impl Plan<'_> {
             entrypoint: task.entrypoint.clone(),
             argv: self.argv().to_vec(),
             workdir: task.workdir.clone(),
-            mounts: self.mounts(engine)?,
+            mounts: if capabilities.is_local { self.mounts(capabilities.mounts_inputs)? } else { Vec::new() },
             env,
             inputs: self.inputs().clone(),
             resources: task.resources.clone(),
             timeout: task.timeout,
-            manifest: manifest.transpose()?,
+            manifest: driver.preview(self, options.out.as_deref())?,
             forecast: None,
         })
     }
 
-    fn mounts(&self, engine: EngineKind) -> Result<Vec<Mount>> {
-        if engine.is_cluster() {
-            return Ok(Vec::new());
-        }
+    fn mounts(&self, can_mount: bool) -> Result<Vec<Mount>> {
         let task = self.runner.task();
         let slot = Slot::new(Store::new(self.runner.config()).work_folder().join("RUN/0"));
-        let mut mounts =
-            engine::preview_mounts(task, &self.input_folder()?, &slot, engine == EngineKind::Docker);
+        let mut mounts = engine::preview_mounts(task, &self.input_folder()?, &slot, can_mount);
         let files = task.secrets.iter().filter_map(|secret| secret.file());
         mounts.extend(files.map(|file| Mount {
             source: HIDDEN.into(),

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::Task;
-use crate::execute::Capacity;
+use crate::engine::Capacity;
 use crate::runtime::lock;
 
 /// The whole of one resource. Amounts are whole numbers so that they add up exactly.

@@ -62,10 +62,11 @@ pub(super) fn with_executor<T>(
     for line in runner.check()? {
         options.observer.notice(line);
     }
+    let driver = session.drivers.get(kind)?;
     let (secrets, given) =
-        if kind.is_cluster() { Default::default() } else { options.secrets.resolve(task)? };
+        if driver.capabilities().is_local { options.secrets.resolve(task)? } else { Default::default() };
     let setup = session.setup(runner, &secrets);
-    let executor = (session.start_executor)(runner, setup, options).map_err(|error| given.error(error))?;
+    let executor = driver.connect(setup).map_err(|error| given.error(error))?;
     let (secrets, mask) = executor.secrets().map_or((&secrets, given), |own| (own, own.mask()));
     let observer = mask.observer(&options.observer);
     let setup = crate::engine::Setup { secrets, observer: &observer, ..setup };

@@ -1,7 +1,7 @@
 //! A shell in a past run's image, with its inputs and environment.
 
-use super::RunOptions;
-use crate::engine::{Attempt, Logs, Setup, Slot, docker};
+use super::{Drivers, RunOptions};
+use crate::engine::{Attempt, Logs, OpenShell, Setup, Slot};
 use crate::error::{Error, Result};
 use crate::files::private_folder;
 use crate::remote::Downloads;
@@ -12,7 +12,7 @@ use crate::{Plan, Store, Syntax, Task};
 impl Record {
     /// The task as it ran on Docker, with its image pinned to the one that it ran in.
     pub fn pinned_task(&self) -> Result<Task> {
-        require_docker(self.engine)?;
+        shell_of(self.engine)?;
         let mut task = Task::parse(&self.task.to_string(), Syntax::Json, &self.task_folder)?;
         task.image = Image::Reference(self.image_id.clone());
         Ok(task)
@@ -20,13 +20,12 @@ impl Record {
 }
 
 /// What Docker has under the same name as a cluster may be another image.
-fn require_docker(engine: EngineKind) -> Result<()> {
-    match engine {
-        EngineKind::Docker => Ok(()),
-        other => Err(Error::request(format!(
-            "only a run on Docker has an image to open a shell in, and this is on {other}"
-        ))),
-    }
+fn shell_of(engine: EngineKind) -> Result<OpenShell> {
+    Drivers::default().get(engine)?.shell().ok_or_else(|| {
+        Error::request(format!(
+            "only a run on Docker has an image to open a shell in, and this is on {engine}"
+        ))
+    })
 }
 
 impl Plan<'_> {
@@ -34,7 +33,7 @@ impl Plan<'_> {
     /// gives its exit code. Nothing is recorded, and what it writes is thrown away.
     pub fn shell(&self, command: &[String], options: &RunOptions) -> Result<i64> {
         let (task, config) = (self.runner.container_task(), self.runner.config());
-        require_docker(self.runner.engine())?;
+        let open_shell = shell_of(self.runner.engine())?;
         let (secrets, mask) = options.secrets.resolve(task)?;
         let workspace = Workspace::open(&Store::new(config))?;
         let (observer, cancel) = (&options.observer, &options.cancel);
@@ -49,6 +48,7 @@ impl Plan<'_> {
             cancel,
             many_calls,
             is_dry_run,
+            task_index: 0,
         };
 
         let slot = Slot::new(workspace.folder().join("0"));
@@ -66,7 +66,7 @@ impl Plan<'_> {
                     memory_bytes: task.resources.memory_bytes(),
                     cancel,
                 };
-                docker::open_shell(setup, slot, &attempt)
+                open_shell(setup, slot, &attempt)
             }
             Err(error) => (Err(error.clone()), true),
         };

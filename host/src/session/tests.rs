@@ -4,8 +4,10 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use super::*;
-use crate::engine::{Attempt, Engine, Exit, ImageInfo, Slot, Worker};
-use crate::{ErrorKind, Failure, Syntax, Task, Value};
+use crate::engine::{
+    Attempt, Capabilities, Capacity, Driver, Engine, Executor, Exit, ImageInfo, Machine, Slot, Worker,
+};
+use crate::{EngineKind, ErrorKind, Failure, Syntax, Task, Value};
 
 /// Two cores and 1000 bytes of memory.
 #[derive(Clone)]
@@ -14,6 +16,20 @@ struct Fake(Sender<Running>, ImageInfo);
 struct Running {
     command: String,
     ending: Sender<Exit>,
+}
+
+impl Driver for Fake {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::LOCAL
+    }
+
+    fn check(&self, _: &Task) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn connect<'a>(&'a self, _: Setup<'a>) -> Result<Executor<'a>> {
+        Ok(Executor::Engine(Box::new(self.clone())))
+    }
 }
 
 impl Engine for Fake {
@@ -25,8 +41,8 @@ impl Engine for Fake {
         Box::new(self.clone())
     }
 
-    fn capacity(&self) -> (usize, Option<u64>) {
-        (2, Some(1000))
+    fn capacity(&self) -> Capacity {
+        Capacity { machine: Some(Machine { cores: 2, memory_bytes: Some(1000) }), calls: 2 }
     }
 }
 
@@ -63,8 +79,7 @@ impl Lab {
     fn session(&self, resume: bool, tasks: &[&Runner]) -> Session {
         let mut opening =
             Opening::new(&self.config, &RunOptions { resume, ..RunOptions::default() }).unwrap();
-        let engine = self.engine.clone();
-        opening.start_executor = Box::new(move |_, _, _| Ok(Executor::Engine(Box::new(engine.clone()))));
+        opening.drivers = Drivers(vec![(EngineKind::Docker, Box::new(self.engine.clone()))]);
         let session = opening.open(RunKind::Session).unwrap();
         tasks.iter().for_each(|task| session.prepare(task).unwrap());
         session

@@ -17,6 +17,14 @@ pub enum EngineKind {
     Flyte,
 }
 
+/// What options and messages call each engine, in the order of the variants.
+const NAMES: &[(EngineKind, &[&str], &str)] = &[
+    (EngineKind::Docker, &["docker"], "Docker"),
+    (EngineKind::Wasi, &["wasi"], "the WASI engine"),
+    (EngineKind::Kubernetes, &["kubernetes", "k8s"], "Kubernetes"),
+    (EngineKind::Flyte, &["flyte"], "Flyte"),
+];
+
 impl EngineKind {
     /// The engine that runs `task` unless another is asked for.
     pub fn for_task(task: &Task) -> Self {
@@ -27,24 +35,19 @@ impl EngineKind {
         }
     }
 
-    /// Whether it renders, stages, retries and caches for itself, and only gives back values.
-    pub(crate) fn is_backend(self) -> bool {
-        self == Self::Flyte
+    /// Every engine, whether or not this build has it.
+    pub fn all() -> impl Iterator<Item = Self> {
+        NAMES.iter().map(|(kind, ..)| *kind)
     }
 
-    /// Whether it has the values of secrets, and reads URIs, without this machine.
-    pub(crate) fn is_cluster(self) -> bool {
-        matches!(self, Self::Kubernetes | Self::Flyte)
+    /// What `--engine` calls it, followed by its aliases.
+    pub fn names(self) -> &'static [&'static str] {
+        NAMES[self as usize].1
     }
 }
 
 impl std::fmt::Display for EngineKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Docker => "Docker",
-            Self::Wasi => "the WASI engine",
-            Self::Kubernetes => "Kubernetes",
-            Self::Flyte => "Flyte",
-        })
+        f.write_str(NAMES[*self as usize].2)
     }
 }

@@ -2,14 +2,18 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error as ApiError;
+use bollard::models::SystemInfo;
 use bollard::query_parameters::TagImageOptions;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
+use tokio::sync::OnceCell;
 
+use super::ping::Ping;
 use crate::error::{Error, Result};
 use crate::http::root_cause;
 
@@ -18,7 +22,7 @@ const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 const BUSY_FACTOR: u32 = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Address {
+pub(super) struct Address {
     host: String,
     /// The folder of a context's certificates.
     certificates: Option<PathBuf>,
@@ -61,11 +65,20 @@ pub(super) struct Client {
     pub docker: Docker,
     pub address: Address,
     /// How long the engine may stay silent when it should have something to say.
-    pub patience: Duration,
+    pub timeout: Duration,
+    pub known: Arc<Known>,
+}
+
+/// What the engine has said of itself. Each is asked at need, and once for all of a session's tasks.
+#[derive(Default)]
+pub(super) struct Known {
+    pub info: OnceLock<SystemInfo>,
+    pub ping: OnceLock<Ping>,
+    podman_version: OnceCell<Option<String>>,
 }
 
 impl Client {
-    pub async fn connect(address: Address, patience: Duration) -> Result<Self> {
+    pub async fn connect(address: Address, timeout: Duration) -> Result<Self> {
         let docker = match &address.certificates {
             None => Docker::connect_with_host(&address.host),
             Some(folder) => {
@@ -77,7 +90,7 @@ impl Client {
                     &key,
                     &certificate,
                     &authority,
-                    patience.as_secs(),
+                    timeout.as_secs(),
                     version,
                 ) {
                     Ok(docker) => docker.negotiate_version().await,
@@ -86,12 +99,17 @@ impl Client {
             }
         };
         let docker = docker.map_err(|cause| address.unreachable(&cause))?;
-        Ok(Self { docker: docker.with_timeout(patience.saturating_mul(BUSY_FACTOR)), address, patience })
+        Ok(Self {
+            docker: docker.with_timeout(timeout.saturating_mul(BUSY_FACTOR)),
+            address,
+            timeout,
+            known: Arc::default(),
+        })
     }
 
     /// For the first request, which shows whether the engine is there at all.
     pub fn impatient(&self) -> Docker {
-        self.docker.clone().with_timeout(self.patience)
+        self.docker.clone().with_timeout(self.timeout)
     }
 
     /// For requests that take as long as their data, or their task, does.
@@ -120,15 +138,25 @@ impl Client {
         tagged.map_err(|cause| self.failure(&format!("tag the image as `{repository}:{tag}`"), &cause))
     }
 
+    /// Nothing, if the engine is not Podman.
+    pub async fn podman_version(&self) -> Result<Option<&str>> {
+        let ask = || async {
+            let version = self.impatient().version().await;
+            let parts = version.map_err(|cause| self.failure("ask its version", &cause))?.components;
+            let podman = parts.into_iter().flatten().find(|part| part.name.contains("Podman"));
+            Ok(podman.map(|podman| podman.version))
+        };
+        self.known.podman_version.get_or_try_init(ask).await.map(Option::as_deref)
+    }
+
     pub async fn is_podman(&self) -> bool {
-        let components = self.impatient().version().await.ok().and_then(|version| version.components);
-        components.iter().flatten().any(|component| component.name.contains("Podman"))
+        matches!(self.podman_version().await, Ok(Some(_)))
     }
 
     /// Ends only when the engine stops answering: its streams may then stay open and silent for ever.
     pub async fn death(&self) -> Error {
         loop {
-            tokio::time::sleep(self.patience / 4).await;
+            tokio::time::sleep(self.timeout / 4).await;
             if let Err(cause @ ApiError::RequestTimeoutError) = self.docker.ping().await {
                 return self.failure("follow the task", &cause);
             }
@@ -150,10 +178,10 @@ pub(super) fn refusal(error: &ApiError) -> Option<(u16, &str)> {
 }
 
 /// One line on the engine that a run would use, if it answers.
-pub(crate) fn describe(patience: Duration) -> Result<String> {
+pub(super) fn describe(timeout: Duration) -> Result<String> {
     crate::runtime::start()?;
     crate::runtime::block_on(async {
-        let client = Client::connect(Address::find()?, patience).await?;
+        let client = Client::connect(Address::find()?, timeout).await?;
         let version =
             client.impatient().version().await.map_err(|cause| client.failure("ask its version", &cause))?;
         let name = version.components.iter().flatten().next().map_or("Engine", |component| &component.name);

@@ -68,7 +68,7 @@ impl<'a> Container<'a> {
         cancel.check()?;
         engine.setup.workspace.touch();
         let number = engine.containers_made.fetch_add(1, Ordering::Relaxed);
-        let name = format!("stevo-{}-{number}", engine.setup.workspace.id());
+        let name = format!("stevo-{}-{number}", engine.setup.unique(engine.setup.workspace.id()));
         let platform = engine.image.platform.clone().unwrap_or_default();
         let options = CreateContainerOptions { name: Some(name.clone()), platform };
         let handle = Handle { client: engine.client.clone(), name };

@@ -5,25 +5,31 @@ use bollard::query_parameters::{ListImagesOptions, RemoveImageOptions};
 
 use super::client::{Client, refusal};
 use super::image::DockerImage;
+use crate::engine::{Setup, TASK_SUFFIX};
 use crate::error::Result;
-use crate::store::{Store, Workspace};
+use crate::store::Store;
 
-/// Each store has a repository of its own, whose tags are the ids of its runs.
+/// Each store has a repository of its own, whose tags start with the ids of its runs.
 fn repository(store_label: &str) -> String {
     format!("stevo-hold-{store_label}")
 }
 
-pub(super) async fn take(client: &Client, image: &DockerImage, workspace: &Workspace) -> Result<()> {
+pub(super) async fn take(client: &Client, image: &DockerImage, setup: Setup<'_>) -> Result<()> {
+    let workspace = setup.workspace;
     if image.needs_hold {
         workspace.touch();
-        client.tag_image(&image.engine_id, &repository(workspace.store_label()), workspace.id()).await?;
+        client
+            .tag_image(&image.engine_id, &repository(workspace.store_label()), &setup.unique(workspace.id()))
+            .await?;
     }
     Ok(())
 }
 
-pub(super) async fn release(client: &Client, image: &DockerImage, workspace: &Workspace) -> Result<()> {
+pub(super) async fn release(client: &Client, image: &DockerImage, setup: Setup<'_>) -> Result<()> {
+    let workspace = setup.workspace;
     if image.needs_hold {
-        untag(client, &format!("{}:{}", repository(workspace.store_label()), workspace.id())).await?;
+        untag(client, &format!("{}:{}", repository(workspace.store_label()), setup.unique(workspace.id())))
+            .await?;
     }
     Ok(())
 }
@@ -37,7 +43,8 @@ pub(super) async fn release_orphans(client: &Client, store: &Store) -> Result<()
     let images = listed.map_err(|cause| client.failure("list images", &cause))?;
     let prefix = repository + ":";
     for name in images.iter().flat_map(|image| &image.repo_tags) {
-        if name.strip_prefix(&prefix).is_some_and(|run| !store.is_live(run)) {
+        let run = name.strip_prefix(&prefix).and_then(|tag| tag.split(TASK_SUFFIX).next());
+        if run.is_some_and(|run| !store.is_live(run)) {
             untag(client, name).await?;
         }
     }

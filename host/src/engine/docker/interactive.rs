@@ -8,6 +8,7 @@ use futures_util::StreamExt;
 use rustix::termios::{self, OptionalActions, Termios};
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::OnceCell;
 
 use super::DockerEngine;
 use super::fresh::FreshWorker;
@@ -18,8 +19,8 @@ use crate::runtime::block_on;
 
 /// Runs `attempt.argv` in place of the image's ENTRYPOINT, and gives its exit code and whether
 /// every container is gone.
-pub(crate) fn open_shell(setup: Setup, mut slot: Slot, attempt: &Attempt) -> (Result<i64>, bool) {
-    let engine = match DockerEngine::start(setup) {
+pub(super) fn open_shell(setup: Setup, mut slot: Slot, attempt: &Attempt) -> (Result<i64>, bool) {
+    let engine = match DockerEngine::start(setup, &OnceCell::new()) {
         Ok(engine) => engine,
         Err(error) => return (Err(error), true),
     };

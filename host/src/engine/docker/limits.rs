@@ -17,16 +17,11 @@ impl DockerEngine<'_> {
         if self.setup.task.resources.gpu.is_none() {
             return Ok(false);
         }
-        let version = self.client.impatient().version().await;
-        let version = version.map_err(|cause| self.client.failure("ask its version", &cause))?;
-        let Some(podman) = version.components.iter().flatten().find(|part| part.name.contains("Podman"))
-        else {
-            return Ok(false);
-        };
-        let numbers = podman.version.split('.').map_while(|number| number.parse::<u32>().ok());
+        let Some(version) = self.client.podman_version().await? else { return Ok(false) };
+        let numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
         if numbers.lt(FIRST_PODMAN_WITH_GPUS) {
             let [major, minor] = FIRST_PODMAN_WITH_GPUS;
-            let why = format!("Podman {} ignores it, and {major}.{minor} or later is needed", podman.version);
+            let why = format!("Podman {version} ignores it, and {major}.{minor} or later is needed");
             return Err(refusal(EngineKind::Docker, self.setup.task, &["resources", "gpu"], &why));
         }
         Ok(true)

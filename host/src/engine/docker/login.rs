@@ -39,7 +39,7 @@ async fn for_registry(registry: &str, client: &Client, observer: &Observer) -> O
     let mut login =
         DockerCredentials { serveraddress: Some(registry.to_owned()), ..DockerCredentials::default() };
     // A helper's own output may hold the password, so none of it is shown.
-    let trouble = match tokio::time::timeout(client.patience, lookup).await {
+    let trouble = match tokio::time::timeout(client.timeout, lookup).await {
         Ok(Ok(Ok(DockerCredential::IdentityToken(token)))) => {
             login.identitytoken = Some(token);
             return Some(login);

@@ -6,6 +6,7 @@ mod client;
 mod container;
 mod dockerfile;
 mod dockerignore;
+mod driver;
 mod fresh;
 mod handle;
 mod idle_shell;
@@ -29,28 +30,25 @@ mod transfer;
 mod warm;
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bollard::models::SystemInfo;
-use client::Client;
-pub(crate) use client::{Address, describe};
+use client::{Address, Client};
+pub(crate) use driver::DockerDriver;
 use image::DockerImage;
-pub(crate) use interactive::open_shell;
 use mount_probe::MountProbe;
-pub(crate) use orphans::remove_orphans;
 use remover::Remover;
+use tokio::sync::OnceCell;
 
-use super::{Engine, ImageInfo, Mount, Setup, Worker};
+use super::{Capacity, Engine, ImageInfo, Machine, Mount, Setup, Worker};
 use crate::error::{Error, Result};
 use crate::files::{Access, Tree, write_file};
 use crate::runtime::block_on;
 
-pub(crate) struct DockerEngine<'a> {
+struct DockerEngine<'a> {
     setup: Setup<'a>,
     client: Client,
     image: DockerImage,
-    info: OnceLock<SystemInfo>,
     /// The CPU limit, lowered to what the engine has.
     cores: Option<f64>,
     names_gpus_by_cdi: bool,
@@ -67,10 +65,10 @@ pub(crate) struct DockerEngine<'a> {
 }
 
 impl<'a> DockerEngine<'a> {
-    pub fn start(setup: Setup<'a>) -> Result<Self> {
-        let address = Address::find()?;
+    fn start(setup: Setup<'a>, shared_client: &OnceCell<Client>) -> Result<Self> {
+        let connect = || async { Client::connect(Address::find()?, setup.config.engine_timeout).await };
         let (client, image) = block_on(setup.cancel.guard(async {
-            let client = Client::connect(address, setup.config.engine_timeout).await?;
+            let client = shared_client.get_or_try_init(connect).await?.clone();
             reach::check(&client, setup.task).await?;
             let image = image::prepare(&client, setup).await?;
             Ok((client, image))
@@ -79,7 +77,7 @@ impl<'a> DockerEngine<'a> {
 
         let mut secret_mounts = Vec::new();
         for (index, (target, value)) in setup.secrets.files.iter().enumerate() {
-            let source = setup.workspace.folder().join(format!("secret-{index}"));
+            let source = setup.workspace.folder().join(setup.unique(&format!("secret-{index}")));
             write_file(&source, value, Access::AnyReads)?;
             secret_mounts.push(Mount { source, target: target.into(), read_only: true });
         }
@@ -87,7 +85,6 @@ impl<'a> DockerEngine<'a> {
             copies: (setup.config.copy_data || client.address.socket().is_none()).into(),
             remover: Remover::default(),
             mount_probe: MountProbe::default(),
-            info: OnceLock::new(),
             cores: None,
             names_gpus_by_cdi: false,
             lacks_shell: false.into(),
@@ -101,7 +98,7 @@ impl<'a> DockerEngine<'a> {
         engine.cores = setup.task.resources.cores().map(|cores| engine.within_reach(cores));
         engine.names_gpus_by_cdi = block_on(setup.cancel.guard(engine.needs_cdi_names()))?;
         // This comes last, since only `finish` releases it.
-        block_on(image_hold::take(&engine.client, &engine.image, setup.workspace))?;
+        block_on(image_hold::take(&engine.client, &engine.image, setup))?;
         Ok(engine)
     }
 
@@ -121,7 +118,7 @@ impl<'a> DockerEngine<'a> {
     /// What the engine says of itself. It takes a while to answer, so it is asked only at need.
     fn info(&self) -> &SystemInfo {
         let ask = async { Ok(self.client.docker.info().await.unwrap_or_default()) };
-        self.info.get_or_init(|| block_on(self.setup.cancel.guard(ask)).unwrap_or_default())
+        self.client.known.info.get_or_init(|| block_on(self.setup.cancel.guard(ask)).unwrap_or_default())
     }
 
     fn has_security_option(&self, name: &str) -> bool {
@@ -179,20 +176,16 @@ impl Engine for DockerEngine<'_> {
         }
     }
 
-    /// A fresh container spends much of its life waiting on the engine, so one row's set-up and
-    /// clean-up can overlap another's work.
-    fn default_parallelism(&self, cores: usize) -> usize {
-        cores * 2
-    }
-
-    fn capacity(&self) -> (usize, Option<u64>) {
-        let cores = self.info().ncpu.and_then(|cores| cores.try_into().ok());
-        (cores.unwrap_or(1), self.info().mem_total.and_then(|bytes| bytes.try_into().ok()))
+    fn capacity(&self) -> Capacity {
+        let cores = self.info().ncpu.and_then(|cores| cores.try_into().ok()).unwrap_or(1);
+        let memory_bytes = self.info().mem_total.and_then(|bytes| bytes.try_into().ok());
+        // A fresh container spends much of its life waiting on the engine, so one row's set-up and
+        // clean-up can overlap another's work.
+        Capacity { machine: Some(Machine { cores, memory_bytes }), calls: cores * 2 }
     }
 
     fn finish(&self) -> bool {
-        self.remover.finish()
-            && block_on(image_hold::release(&self.client, &self.image, self.setup.workspace)).is_ok()
+        self.remover.finish() && block_on(image_hold::release(&self.client, &self.image, self.setup)).is_ok()
     }
 }
 

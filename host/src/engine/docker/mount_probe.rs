@@ -26,7 +26,6 @@ const SELINUX_SWITCH: &str = "/sys/fs/selinux/enforce";
 /// What has been found out so far.
 #[derive(Default)]
 pub(super) struct MountProbe {
-    ping: OnceLock<Ping>,
     work_folder_checked: OnceLock<()>,
     /// This process's mounts, if the engine reaches the run's folder on the same file system.
     own_mounts: OnceLock<Option<MountTable>>,
@@ -35,7 +34,7 @@ pub(super) struct MountProbe {
 impl DockerEngine<'_> {
     pub(super) fn ping(&self) -> &Ping {
         let send = || self.client.address.socket().and_then(|socket| Ping::send(socket).ok());
-        self.mount_probe.ping.get_or_init(|| send().unwrap_or_default())
+        self.client.known.ping.get_or_init(|| send().unwrap_or_default())
     }
 
     /// Turns to copying if a task could not use the run's own folders through a mount.

@@ -29,8 +29,8 @@ pub(super) fn labels(Setup { workspace, config, .. }: Setup) -> HashMap<String, 
     .into()
 }
 
-/// Removes each of the store's containers whose run is not alive, and gives their number.
-pub(crate) fn remove_orphans(address: Address, store: &Store, timeout: Duration) -> Result<usize> {
+/// Removes each of the store's containers whose run is not alive.
+pub(super) fn remove_orphans(address: Address, store: &Store, timeout: Duration) -> Result<()> {
     let filter = format!("{STORE_LABEL}={}", store.label()?);
     crate::runtime::start()?;
     crate::runtime::block_on(async {
@@ -54,8 +54,7 @@ pub(crate) fn remove_orphans(address: Address, store: &Store, timeout: Duration)
         for orphan in &orphans {
             remove(&client, orphan, store).await?;
         }
-        super::image_hold::release_orphans(&client, store).await?;
-        Ok(orphans.len())
+        super::image_hold::release_orphans(&client, store).await
     })
 }
 

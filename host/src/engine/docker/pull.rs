@@ -39,7 +39,7 @@ pub(super) async fn pull(
     let _ended = EndOfPull(observer);
     observer.notify(Event::Pulling { image: name, done: 0, total: 0 });
 
-    let (mut layers, mut silence) = (HashMap::new(), client.patience);
+    let (mut layers, mut silence) = (HashMap::new(), client.timeout);
     let mut progress = client.docker.create_image(Some(options), None, credentials);
     loop {
         let next = tokio::select! {
@@ -48,7 +48,7 @@ pub(super) async fn pull(
         };
         let Some(step) = next else { return Ok(()) };
         let step = step.map_err(|cause| explain(client.failure(&act, &cause)))?;
-        silence = client.patience.saturating_mul(factor);
+        silence = client.timeout.saturating_mul(factor);
         if let (Some("Downloading"), Some(layer), Some(detail)) =
             (step.status.as_deref(), step.id, step.progress_detail)
         {

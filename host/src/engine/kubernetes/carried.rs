@@ -10,7 +10,7 @@ use crate::plugin::Piece;
 use crate::{Plan, Value, shell_quote};
 
 /// Every event about a pod repeats the pod.
-const MOST_SCRIPT_BYTES: usize = 8 << 10;
+const MAX_SCRIPT_BYTES: usize = 8 << 10;
 
 /// A script that makes the pod's two folders, if the pod may carry `inputs`.
 pub(super) fn script(plan: &Plan, inputs: &Folder) -> Option<String> {
@@ -55,7 +55,7 @@ fn write_entries(script: &mut String, place: &Path, folder: &Folder) -> Option<(
         let path = place.join(name);
         let word = shell_quote(path.to_str()?);
         match tree {
-            Tree::Bytes(bytes) if bytes.len() < MOST_SCRIPT_BYTES => {
+            Tree::Bytes(bytes) if bytes.len() < MAX_SCRIPT_BYTES => {
                 writeln!(script, "printf '{}' >{word}", as_format(bytes)).ok()?;
             }
             Tree::Folder(inner) => {
@@ -64,7 +64,7 @@ fn write_entries(script: &mut String, place: &Path, folder: &Folder) -> Option<(
             }
             _ => return None,
         }
-        if script.len() > MOST_SCRIPT_BYTES {
+        if script.len() > MAX_SCRIPT_BYTES {
             return None;
         }
     }

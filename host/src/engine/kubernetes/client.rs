@@ -33,7 +33,7 @@ pub(super) struct Cluster {
     pub pods: Api<Pod>,
     server: String,
     /// How long an outage may last.
-    pub patience: Duration,
+    pub max_outage: Duration,
     /// How long one request may take, and how long a server may keep failing it.
     timeout: Duration,
     observer: Observer,
@@ -59,7 +59,7 @@ pub(super) fn code(error: &kube::Error) -> Option<u16> {
 }
 
 /// The cluster that would be used. It only reads the kubeconfig, so it cannot hang.
-pub(crate) fn describe() -> String {
+pub(super) fn describe() -> String {
     let described = Kubeconfig::read().ok().and_then(|config| {
         let name = config.current_context?;
         let context = config.contexts.into_iter().find(|context| context.name == name)?.context?;
@@ -82,8 +82,15 @@ async fn configuration(options: &Options) -> Result<Config> {
     })
 }
 
-impl Cluster {
-    pub async fn connect(setup: Setup<'_>, options: &Options, patience: Duration) -> Result<Self> {
+/// What all of a session's tasks share.
+#[derive(Clone)]
+pub(super) struct Connection {
+    client: Client,
+    server: String,
+}
+
+impl Connection {
+    pub async fn open(options: &Options) -> Result<Self> {
         crate::http::install_tls();
         let mut config = configuration(options).await?;
         config.default_namespace = options.namespace.clone().unwrap_or(config.default_namespace);
@@ -92,7 +99,13 @@ impl Cluster {
         let server = config.cluster_url.to_string();
         let client = Client::try_from(config)
             .map_err(|cause| Error::engine(format!("cannot use the cluster at {server}: {cause}")))?;
-        Ok(Self {
+        Ok(Self { client, server })
+    }
+}
+
+impl Cluster {
+    pub fn new(Connection { client, server }: Connection, setup: Setup, max_outage: Duration) -> Self {
+        Self {
             pods: Api::default_namespaced(client.clone()),
             timeout: setup.config.engine_timeout,
             observer: setup.observer.clone(),
@@ -102,8 +115,8 @@ impl Cluster {
             told: Mutex::default(),
             client,
             server,
-            patience,
-        })
+            max_outage,
+        }
     }
 
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
@@ -155,14 +168,14 @@ impl Cluster {
             kube::Error::Api(status) if status.code == 429 => {
                 let seconds = status.details.as_ref().map(|details| details.retry_after_seconds);
                 asked = Duration::from_secs(seconds.unwrap_or(1).into());
-                (lasted < self.patience, "asks for fewer requests")
+                (lasted < self.max_outage, "asks for fewer requests")
             }
             // A gateway says so in place of a server that is away.
             kube::Error::Api(status)
                 if matches!(status.code, 0 | 502..=504) && self.has_answered.load(Ordering::Relaxed) =>
             {
                 (*lock(&self.last_outage), failures.first_answered) = (Some(now), None);
-                (lasted < self.patience, "is out of reach")
+                (lasted < self.max_outage, "is out of reach")
             }
             kube::Error::Api(status) => {
                 let is_warming_up = lock(&self.last_outage).is_some_and(|at| now - at < WARM_UP_TIME);
@@ -179,7 +192,7 @@ impl Cluster {
             | kube::Error::ReadEvents(_)
             | kube::Error::UpgradeConnection(kube::client::UpgradeConnectionError::GetPendingUpgrade(_)) => {
                 (*lock(&self.last_outage), failures.first_answered) = (Some(now), None);
-                (self.has_answered.load(Ordering::Relaxed) && lasted < self.patience, "is out of reach")
+                (self.has_answered.load(Ordering::Relaxed) && lasted < self.max_outage, "is out of reach")
             }
             _ => return Err(error),
         };
@@ -240,6 +253,6 @@ impl Cluster {
     }
 }
 
-fn said(error: &kube::Error) -> String {
+pub(super) fn said(error: &kube::Error) -> String {
     printable(&if let kube::Error::Api(status) = error { status.message.clone() } else { root_cause(error) })
 }

@@ -20,7 +20,7 @@ use crate::runtime::block_on;
 use crate::wording::Tail;
 
 pub(super) const BUFFER_BYTES: usize = 256 << 10;
-const MOST_TRIES: u32 = 5;
+const MAX_TRIES: u32 = 5;
 /// How long a pod's status may take to show why a script was cut off.
 const STATUS_LAG: Duration = Duration::from_secs(4);
 /// What a script exits with when its container ends under it.
@@ -73,7 +73,7 @@ impl PodHandle<'_> {
         script: &Script,
         mut talk: impl FnMut(&mut Channel) -> io::Result<T>,
     ) -> Result<Option<T>, Stop> {
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_TRIES {
             if let Some(mut channel) = block_on(self.open(script))? {
                 let talked = talk(&mut channel);
                 if let Outcome::Done(value) = block_on(channel.close(script, talked))? {
@@ -87,7 +87,7 @@ impl PodHandle<'_> {
             }
         }
         Err(Error::engine(format!(
-            "cannot {}: the connection to the pod broke {MOST_TRIES} times",
+            "cannot {}: the connection to the pod broke {MAX_TRIES} times",
             script.purpose
         ))
         .into())

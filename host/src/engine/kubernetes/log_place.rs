@@ -2,7 +2,7 @@
 
 /// The length of `2006-01-02T15:04:05`.
 const SECOND_BYTES: usize = 19;
-const MOST_STAMP_BYTES: usize = 40;
+const MAX_STAMP_BYTES: usize = 40;
 
 /// How much of a log has been read. Each line comes with its time, and a log can be asked for from
 /// a whole second, so the place is that second and a number of bytes.
@@ -52,7 +52,7 @@ impl Place {
             if self.line == Line::Starting {
                 let end = memchr::memchr(b' ', line);
                 self.stamp.extend(
-                    line[..end.unwrap_or(line.len())].iter().take(MOST_STAMP_BYTES - self.stamp.len()),
+                    line[..end.unwrap_or(line.len())].iter().take(MAX_STAMP_BYTES - self.stamp.len()),
                 );
                 if let Some(end) = end {
                     line = &line[end + 1..];

@@ -18,7 +18,7 @@ use crate::event::Stream;
 const SILENCE: Duration = Duration::from_secs(30);
 /// How long a pod's status may take to show that a log ended with its container.
 const STATUS_LAG: Duration = Duration::from_secs(2);
-const MOST_FRUITLESS_TRIES: u32 = 4;
+const MAX_FRUITLESS_TRIES: u32 = 4;
 
 /// Writes all that `container` prints to `logs`, and returns once it has ended.
 pub(super) async fn follow(
@@ -62,7 +62,7 @@ pub(super) async fn follow(
             }
         };
         fruitless += u32::from(is_last);
-        if fruitless == MOST_FRUITLESS_TRIES {
+        if fruitless == MAX_FRUITLESS_TRIES {
             cluster.notice_once("log", format!("the end of the task's log is missing: {why}"));
             return Ok(());
         }

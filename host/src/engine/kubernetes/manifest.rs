@@ -25,27 +25,44 @@ const GPU_RESOURCE: &str = "nvidia.com/gpu";
 const NO_EVICTION: [(&str, &str); 2] =
     [("karpenter.sh/do-not-disrupt", "true"), ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")];
 
-/// What holds for all the pods of one command.
+/// What holds for all the pods of one task.
 pub(super) struct Blueprint<'a> {
     task: &'a Task,
     options: &'a Options,
     out: Option<&'a Path>,
     run: &'a str,
+    /// Names the job, and starts the name of each pod.
+    prefix: String,
     template: Template,
     user: Option<(u32, Option<u32>)>,
 }
 
 impl<'a> Blueprint<'a> {
-    pub fn new(task: &'a Task, options: &'a Options, out: Option<&'a Path>, run: &'a str) -> Result<Self> {
-        Ok(Self { task, options, out, run, template: Template::of(task)?, user: settings::user(task)? })
+    pub fn new(
+        task: &'a Task,
+        options: &'a Options,
+        out: Option<&'a Path>,
+        run: &'a str,
+        name: &str,
+    ) -> Result<Self> {
+        let prefix = format!("stevo-{name}");
+        Ok(Self {
+            task,
+            options,
+            out,
+            run,
+            prefix,
+            template: Template::of(task)?,
+            user: settings::user(task)?,
+        })
     }
 
     pub fn lease_name(&self) -> String {
-        format!("stevo-{}", self.run)
+        self.prefix.clone()
     }
 
     pub fn pod_name(&self, number: u64) -> String {
-        format!("stevo-{}-{number}", self.run)
+        format!("{}-{number}", self.prefix)
     }
 
     pub fn task_container(&self) -> &str {

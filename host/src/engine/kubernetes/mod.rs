@@ -29,24 +29,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use client::Cluster;
-pub(crate) use client::describe;
+use client::{Cluster, Connection};
 use identity::Identity;
 use k8s_openapi::api::core::v1::ContainerStatus;
 use lease::Lease;
 use manifest::Blueprint;
-pub(crate) use settings::check;
+use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 use watch::Watch;
 
-use super::{Engine, Exit, ImageInfo, SecretValues, Setup, Worker};
-use crate::Plan;
+use super::{Capabilities, Capacity, Driver, Engine, Executor, Exit, ImageInfo, SecretValues, Setup, Worker};
 use crate::error::{Error, Result};
 use crate::runtime::block_on;
+use crate::{Plan, Task};
 
 const DEFAULT_LEASE: Duration = Duration::from_mins(10);
 /// A shorter one would run out between two renewals on a busy cluster.
-const LEAST_LEASE: Duration = Duration::from_secs(5);
+const MIN_LEASE: Duration = Duration::from_secs(5);
 const ROWS_AT_ONCE: usize = 32;
 /// With the wait for a stopped pod, this must fit in the time that a signal leaves for clean-up.
 const CLEAN_UP_TIME: Duration = Duration::from_secs(8);
@@ -106,12 +105,57 @@ struct Kubernetes<'a> {
     last_look: Mutex<Instant>,
 }
 
-pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dyn Engine + 'a>> {
-    let run = setup.workspace.id();
-    let blueprint = Blueprint::new(setup.task, options, setup.out, run)?;
-    let term = options.lease.unwrap_or(DEFAULT_LEASE).max(LEAST_LEASE);
+pub(crate) struct KubernetesDriver {
+    options: Options,
+    connection: OnceCell<Connection>,
+}
+
+impl KubernetesDriver {
+    pub fn new(options: &Options) -> Self {
+        Self { options: options.clone(), connection: OnceCell::new() }
+    }
+}
+
+impl Driver for KubernetesDriver {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::CLUSTER
+    }
+
+    fn check(&self, task: &Task) -> Result<Vec<String>> {
+        settings::check(task)
+    }
+
+    fn connect<'a>(&'a self, setup: Setup<'a>) -> Result<Executor<'a>> {
+        start(setup, self).map(Executor::Engine)
+    }
+
+    fn preview(&self, plan: &Plan, out: Option<&Path>) -> Result<Option<serde_json::Value>> {
+        let task = plan.runner.container_task();
+        let blueprint = Blueprint::new(task, &self.options, out, "run", "run")?;
+        let carried = carried::script(plan, &plan.input_folder()?);
+        let mut pod = blueprint.task_pod(
+            plan,
+            plan.argv(),
+            task.resources.memory_bytes(),
+            &task.image.to_string(),
+            carried.as_deref(),
+        )?;
+        pod["metadata"]["name"] = blueprint.pod_name(1).into();
+        Ok(Some(pod))
+    }
+
+    fn doctor(&self) -> Option<Result<String>> {
+        Some(Ok(client::describe()))
+    }
+}
+
+fn start<'a>(setup: Setup<'a>, driver: &'a KubernetesDriver) -> Result<Box<dyn Engine + 'a>> {
+    let (options, run) = (&driver.options, setup.workspace.id());
+    let blueprint = Blueprint::new(setup.task, options, setup.out, run, &setup.unique(run))?;
+    let term = options.lease.unwrap_or(DEFAULT_LEASE).max(MIN_LEASE);
     let (cluster, watch, secrets) = block_on(setup.cancel.guard(async {
-        let cluster = Arc::new(Cluster::connect(setup, options, term).await?);
+        let connection = driver.connection.get_or_try_init(|| Connection::open(options)).await?;
+        let cluster = Arc::new(Cluster::new(connection.clone(), setup, term));
         let watch = Watch::start(&cluster, run).await?;
         exec::check_permission(&cluster, &blueprint.pod_name(0)).await?;
         let secrets = secrets::read(&cluster, setup.task).await?;
@@ -132,22 +176,6 @@ pub(crate) fn start<'a>(setup: Setup<'a>, options: &'a Options) -> Result<Box<dy
         lease,
         secrets,
     }))
-}
-
-/// The pod for `plan`, as far as it is known with no cluster.
-pub(crate) fn preview(plan: &Plan, options: &Options, out: Option<&Path>) -> Result<serde_json::Value> {
-    let task = plan.runner.container_task();
-    let blueprint = Blueprint::new(task, options, out, "run")?;
-    let carried = carried::script(plan, &plan.input_folder()?);
-    let mut pod = blueprint.task_pod(
-        plan,
-        plan.argv(),
-        task.resources.memory_bytes(),
-        &task.image.to_string(),
-        carried.as_deref(),
-    )?;
-    pod["metadata"]["name"] = blueprint.pod_name(1).into();
-    Ok(pod)
 }
 
 impl Kubernetes<'_> {
@@ -213,27 +241,26 @@ impl Engine for Kubernetes<'_> {
         self.secrets.as_ref()
     }
 
-    fn argv(&self, plan: &Plan) -> Result<Vec<String>> {
+    fn check_command(&self, plan: &Plan) -> Result<()> {
         if let Some(name) = plan.first_unplain_value() {
             self.require_known_command(|| format!("which could run the value of `{name}` as code"))?;
         }
         if let Some(stream) = self.setup.task.captured_streams().next() {
             self.require_known_command(|| format!("so its {} cannot be kept for an output", stream.name()))?;
         }
-        Ok(plan.argv().to_vec())
+        Ok(())
     }
 
     fn worker(&self) -> Box<dyn Worker + '_> {
         Box::new(worker::PodWorker::new(self))
     }
 
-    fn default_parallelism(&self, _cores: usize) -> usize {
-        ROWS_AT_ONCE
+    fn reads_uris(&self) -> bool {
+        true
     }
 
-    /// The cluster queues what it has no room for.
-    fn capacity(&self) -> (usize, Option<u64>) {
-        (usize::MAX, None)
+    fn capacity(&self) -> Capacity {
+        Capacity { machine: None, calls: ROWS_AT_ONCE }
     }
 
     /// Whatever is left, the cluster removes when the lease runs out.
@@ -242,7 +269,8 @@ impl Engine for Kubernetes<'_> {
         let clean_up = async { tokio::join!(self.deletions.wait(), self.lease.end(&self.cluster)).1 };
         let ended = block_on(async { tokio::time::timeout(CLEAN_UP_TIME, clean_up).await });
         if !matches!(ended, Ok(Ok(()))) {
-            let (name, term) = (self.blueprint.lease_name(), crate::wording::duration(self.cluster.patience));
+            let (name, term) =
+                (self.blueprint.lease_name(), crate::wording::duration(self.cluster.max_outage));
             self.setup.observer.notice(format!(
                 "the job `{name}` or its pods could not be deleted: the cluster removes them within {term}"
             ));

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use tokio::sync::watch::Receiver;
 use tokio::time::timeout;
 
-use super::client::code;
+use super::client::{code, said};
 use super::manifest::leave_sizes_to_namespace;
 use super::object::Pod;
 use super::waiting::{Waiting, queued_too_long};
@@ -22,7 +22,7 @@ use crate::runtime::{self, block_on};
 const TICK: Duration = Duration::from_secs(1);
 /// A quota's count lags behind the pods that it counts.
 const QUOTA_LAG: Duration = Duration::from_secs(6);
-const MOST_TICKS_FOR_QUOTA: u32 = 30;
+const MAX_TICKS_FOR_QUOTA: u32 = 30;
 /// A pod that the watch has not shown by then is asked for.
 const UNSEEN_TIME: Duration = Duration::from_secs(15);
 /// How long a pod is given to stop. It is killed after a second, unless its node is gone.
@@ -65,19 +65,19 @@ impl<'a> PodHandle<'a> {
                 break;
             }
             self.may_exist = code(&cause).is_none_or(|code| code >= 500);
-            let error = cluster.failure("create a pod", &cause);
-            if error.message().contains(" per Container ") && leave_sizes_to_namespace(&mut manifest) {
+            let (error, why) = (cluster.failure("create a pod", &cause), said(&cause));
+            if why.contains(" per Container ") && leave_sizes_to_namespace(&mut manifest) {
                 continue;
             }
             let waited = self.created.elapsed();
             match self.engine.setup.task.timeout.max_queued_time {
-                _ if !error.message().contains("exceeded quota") => return Err(error),
+                _ if !why.contains("exceeded quota") => return Err(error),
                 Some(limit) if waited > limit => return Err(queued_too_long(limit, error.message())),
                 None if waited > QUOTA_LAG && !watch.makes_progress(QUOTA_LAG) => return Err(error),
                 _ => cluster.notice_once("quota", "a pod waits for room in the namespace's quota"),
             }
             // A long queue asks ever more rarely, but at once when none of this command's pods is running.
-            for _ in 0..fastrand::u32(1..=tries.min(MOST_TICKS_FOR_QUOTA)) {
+            for _ in 0..fastrand::u32(1..=tries.min(MAX_TICKS_FOR_QUOTA)) {
                 tokio::time::sleep(TICK).await;
                 if !watch.makes_progress(Duration::ZERO) {
                     break;

@@ -19,7 +19,7 @@ use crate::runtime::block_on;
 const NO_PROGRAM: &str = "/stevo-has-no-such-program";
 /// The node puts the long argument together from a variable of this size, to keep the pod small.
 const PIECE_BYTES: usize = 1024;
-const MOST_TRIES: u32 = 3;
+const MAX_TRIES: u32 = 3;
 
 /// Says whether the image has an ENTRYPOINT. Its container also shows the image's digest.
 pub(super) fn has_entrypoint(engine: &Kubernetes) -> Result<bool> {
@@ -37,7 +37,7 @@ pub(super) fn has_entrypoint(engine: &Kubernetes) -> Result<bool> {
         let pod = PodHandle::create(engine, manifest, engine.setup.cancel)?;
         let status = block_on(pod.until_started(outcome));
         match status.and_then(|status| engine.confirm(image, &status).map(|()| !names_no_program(&status))) {
-            Err(Stop::Ended(Exit::Lost(_))) if tries < MOST_TRIES => tries += 1,
+            Err(Stop::Ended(Exit::Lost(_))) if tries < MAX_TRIES => tries += 1,
             Err(stop @ Stop::Ended(_)) => {
                 let error = Error::from(stop).recast(ErrorKind::Task, ErrorKind::Engine);
                 return Err(error.about(format_args!("cannot look at the image `{name}`")));

@@ -11,7 +11,7 @@ pub(super) fn refuse(task: &Task, path: &[&str], why: &str) -> Error {
 }
 
 /// Refuses what a pod cannot enforce, and gives a line for each setting that means something else there.
-pub(crate) fn check(task: &Task) -> Result<Vec<String>> {
+pub(super) fn check(task: &Task) -> Result<Vec<String>> {
     match task.image {
         Image::Wasm(_) => return Err(refuse(task, &["image"], "it is a WASI command")),
         Image::Dockerfile(_) => {

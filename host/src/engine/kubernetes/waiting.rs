@@ -114,12 +114,12 @@ impl<'a> Waiting<'a> {
     }
 
     fn is_hopeless(&self) -> bool {
-        let patience = match self.engine.setup.task.resources.gpu {
+        let max_wait = match self.engine.setup.task.resources.gpu {
             _ if self.awaits_new_node => PASSING_TIME,
             Some(_) => UNSCHEDULED_GPU_TIME,
             None => UNSCHEDULED_TIME,
         };
-        self.hopeful.elapsed() > patience && !self.engine.watch.makes_progress(patience)
+        self.hopeful.elapsed() > max_wait && !self.engine.watch.makes_progress(max_wait)
     }
 
     /// On a busy node every pod is slow, and one can ask for all.

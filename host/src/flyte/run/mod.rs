@@ -17,12 +17,12 @@ use super::message::{Message, malformed};
 use super::rpc::{Method, Request};
 use super::spec::{Purpose, content_digest};
 use super::{Client, Spec};
-use crate::engine::{ImageInfo, Logs, Setup};
+use crate::engine::{ImageInfo, Logs, Orchestrator, Setup};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::block_on;
 use crate::{Cancel, Map};
 
-pub(crate) struct Executor<'a> {
+pub(crate) struct FlyteRuns<'a> {
     setup: Setup<'a>,
     client: Client,
     spec: Spec,
@@ -33,7 +33,7 @@ pub(crate) struct Executor<'a> {
     inputs_server: OnceCell<Url>,
 }
 
-impl<'a> Executor<'a> {
+impl<'a> FlyteRuns<'a> {
     pub fn start(setup: Setup<'a>, options: &super::Options) -> Result<Self> {
         if setup.out.is_some() {
             return Err(Error::request(
@@ -56,41 +56,6 @@ impl<'a> Executor<'a> {
         let image = ImageInfo { id, ..ImageInfo::default() };
         let uploader = Uploader::new(client.clone());
         Ok(Self { setup, client, spec, is_registered, image, uploader, inputs_server: OnceCell::new() })
-    }
-
-    pub fn image(&self) -> &ImageInfo {
-        &self.image
-    }
-
-    /// Gives the results, typed and in declared order. Files are URIs.
-    pub fn call(&self, given: &Map, logs: &Logs, cancel: &Cancel) -> Result<Map> {
-        let task = self.setup.task;
-        super::render(task, given)?;
-        let values = self.uploader.with_uris(task, given, self.setup.observer, cancel)?;
-        // A File's placeholder is its URI, which is only now known.
-        super::render(task, &values)?;
-
-        let run = Run::new(&self.client);
-        let inputs = literals::inputs(task, &values, &self.spec.message)?;
-        let creation = block_on(cancel.guard(self.prepare(&run, inputs)))?;
-        let outputs = block_on(async {
-            let mut creating = std::pin::pin!(run.create(&creation).fuse());
-            let running = async {
-                (&mut creating).await?;
-                self.follow(&run, logs).await
-            };
-            match cancel.guard(running).await {
-                Err(error) if error.kind() == ErrorKind::Cancelled => {
-                    // An abort that overtook the request would find nothing to stop.
-                    if !creating.is_terminated() {
-                        let _ = tokio::time::timeout(GRACE, creating).await;
-                    }
-                    Err(run.abort(self.setup).await)
-                }
-                outputs => outputs,
-            }
-        })?;
-        literals::outputs(task, &outputs).map_err(|error| run.blame(error))
     }
 
     /// Stores the inputs, and gives the request that starts the run.
@@ -142,5 +107,41 @@ impl<'a> Executor<'a> {
             return Message::new("NamedLiterals", json!({}));
         }
         run.outputs().await.map_err(|fault| run.blame(fault.error.about("cannot get the results")))
+    }
+}
+
+impl Orchestrator for FlyteRuns<'_> {
+    fn image(&self) -> &ImageInfo {
+        &self.image
+    }
+
+    fn call(&self, given: &Map, logs: &Logs, cancel: &Cancel) -> Result<Map> {
+        let task = self.setup.task;
+        super::render(task, given)?;
+        let values = self.uploader.with_uris(task, given, self.setup.observer, cancel)?;
+        // A File's placeholder is its URI, which is only now known.
+        super::render(task, &values)?;
+
+        let run = Run::new(&self.client);
+        let inputs = literals::inputs(task, &values, &self.spec.message)?;
+        let creation = block_on(cancel.guard(self.prepare(&run, inputs)))?;
+        let outputs = block_on(async {
+            let mut creating = std::pin::pin!(run.create(&creation).fuse());
+            let running = async {
+                (&mut creating).await?;
+                self.follow(&run, logs).await
+            };
+            match cancel.guard(running).await {
+                Err(error) if error.kind() == ErrorKind::Cancelled => {
+                    // An abort that overtook the request would find nothing to stop.
+                    if !creating.is_terminated() {
+                        let _ = tokio::time::timeout(GRACE, creating).await;
+                    }
+                    Err(run.abort(self.setup).await)
+                }
+                outputs => outputs,
+            }
+        })?;
+        literals::outputs(task, &outputs).map_err(|error| run.blame(error))
     }
 }
