@@ -13,12 +13,19 @@
 //!
 //! Every call blocks, which is safe on any thread. Async code uses `spawn_blocking` to keep its other
 //! tasks running. The library prints nothing and never exits: it reports [`Event`]s, and its errors have an [`ErrorKind`] to match on.
+//!
+//! The cargo features `kubernetes`, `flyte` and `cli` are on by default. Turn them off to leave out those
+//! engines, the command, and their dependencies. Asking for an engine that was left out is an error.
+//! `examine` needs `flyte`, and `cli` needs both engines.
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
+// The shared modules keep the helpers that only a part which is left out would use.
+#![cfg_attr(not(all(feature = "flyte", feature = "kubernetes")), allow(unused))]
 
 mod config;
 mod deliver;
+#[cfg(feature = "flyte")]
 mod doctor;
 mod document;
 mod engine;
@@ -26,6 +33,7 @@ mod error;
 mod event;
 mod execute;
 mod files;
+#[cfg(feature = "flyte")]
 pub mod flyte;
 mod http;
 mod limits;
@@ -47,9 +55,12 @@ mod value;
 mod wording;
 
 pub use config::{Config, PluginLimits, parse_duration, parse_size};
+#[cfg(feature = "flyte")]
 pub use doctor::{Finding, examine};
 pub use document::Syntax;
-pub use engine::{Mount, kubernetes};
+pub use engine::Mount;
+#[cfg(feature = "kubernetes")]
+pub use engine::kubernetes;
 pub use error::{Error, ErrorKind, Failure, Location, Result};
 pub use event::{CallId, Cancel, Event, Observer, Stream};
 pub use execute::Secrets;

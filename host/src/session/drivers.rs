@@ -69,3 +69,11 @@ impl EngineKind {
         driver.check(task)
     }
 }
+
+#[cfg(test)]
+#[test]
+fn every_engine_has_its_own_names_and_one_that_is_left_out_names_its_feature() {
+    assert!(EngineKind::all().enumerate().all(|(index, engine)| engine as usize == index));
+    let error = Drivers(Vec::new()).get(EngineKind::Kubernetes).err().unwrap().to_string();
+    assert!(error.contains("leaves out Kubernetes") && error.contains("feature `kubernetes`"), "{error}");
+}

@@ -13,8 +13,10 @@ use crate::wording::suggest;
 #[derive(Clone, Default)]
 pub struct RunOptions {
     /// Which cluster, for a runner on Kubernetes.
+    #[cfg(feature = "kubernetes")]
     pub kubernetes: crate::kubernetes::Options,
     /// Which deployment, for a runner on Flyte.
+    #[cfg(feature = "flyte")]
     pub flyte: crate::flyte::Options,
     /// The folder for File and Dir results, or an `s3://` prefix.
     pub out: Option<PathBuf>,
