@@ -1,6 +1,6 @@
 //! The task's stdout and stderr.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -66,6 +66,8 @@ fn a_pause_as_the_task_ends_never_cuts_a_result(site: Site) {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_line_of_200_megabytes_passes_in_flat_memory() {
+    use std::io::Read;
+
     const BYTES: u64 = 200_000_000;
     let site = need!(Site::local());
     // Compiling plugins would raise the peak.

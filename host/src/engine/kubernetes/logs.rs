@@ -7,7 +7,7 @@ use kube::api::LogParams;
 use tokio::time::timeout;
 
 use super::client::code;
-use super::log_place::Place;
+use super::log_position::Place;
 use super::pod::PodHandle;
 use super::{Stop, status};
 use crate::engine::Logs;

@@ -3,18 +3,18 @@
 //! Each attempt is one pod. Its first container takes the inputs and ends, the task runs, and a third
 //! container waits beside it to give up the outputs. kube's types stay in this module.
 
-mod carried;
 mod client;
 mod exec;
 mod identity;
+mod inline_inputs;
 mod lease;
-mod log_place;
+mod log_position;
 mod logs;
 mod manifest;
 mod object;
 mod pod;
 mod probe;
-mod remainder;
+mod remote_files;
 mod secrets;
 mod settings;
 mod staging;
@@ -132,7 +132,7 @@ impl Driver for KubernetesDriver {
     fn preview(&self, plan: &Plan, out: Option<&Path>) -> Result<Option<serde_json::Value>> {
         let task = plan.runner.container_task();
         let blueprint = Blueprint::new(task, &self.options, out, "run", "run")?;
-        let carried = carried::script(plan, &plan.input_folder()?);
+        let carried = inline_inputs::script(plan, &plan.input_folder()?);
         let mut pod = blueprint.task_pod(
             plan,
             plan.argv(),

@@ -12,9 +12,9 @@ use super::exec::BUFFER_BYTES;
 use super::manifest::{STAGE_IN, STAGE_OUT};
 use super::object::Pod;
 use super::pod::PodHandle;
-use super::remainder::PodRemainder;
+use super::remote_files::PodRemainder;
 use super::staging::{self, script};
-use super::{Kubernetes, Stop, carried, logs, status};
+use super::{Kubernetes, Stop, inline_inputs, logs, status};
 use crate::engine::{Attempt, Exit, Remainder, Slot, Worker};
 use crate::error::{OnPath, Result};
 use crate::event::Stream;
@@ -94,7 +94,7 @@ impl Worker for PodWorker<'_> {
         slot.reset(self.engine.setup.task)?;
         let blueprint = &self.engine.blueprint;
         let image = self.engine.image_to_ask_for();
-        let carried = carried::script(attempt.plan, attempt.inputs);
+        let carried = inline_inputs::script(attempt.plan, attempt.inputs);
         let manifest = blueprint.task_pod(
             attempt.plan,
             attempt.argv,
