@@ -19,6 +19,7 @@ on_engines!(containers: docker kubernetes => [
     a_child_that_runs_out_of_memory_fails_the_task,
     a_user_who_is_not_root_can_change_only_writable_inputs,
 ]);
+on_engines!(scripts: kubernetes => [a_script_runs_as_on_docker]);
 
 const HOSTILE: &str = "5' \"UTR\" $(HOME) $$ `id` \\ é";
 
@@ -126,6 +127,10 @@ fn links_are_followed_only_to_inputs_and_outputs(site: Site) {
 fn a_child_that_runs_out_of_memory_fails_the_task(site: Site) {
     site.script("dd if=/dev/zero of=/dev/null bs=200M count=1; sleep 1", "resources = { memory = \"32Mi\" }");
     site.call(&[]).fails(1, &["ran out of memory", "32Mi"]);
+}
+
+fn a_script_runs_as_on_docker(site: Site) {
+    crate::scripts::engines::check_script(&site, super::cluster::BUSYBOX, |args| site.call(args));
 }
 
 fn a_user_who_is_not_root_can_change_only_writable_inputs(site: Site) {

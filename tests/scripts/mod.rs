@@ -1,5 +1,6 @@
 //! `script`, and what counts as a task's failure.
 
+pub mod engines;
 mod failures;
 mod from_flyte;
 mod running;
