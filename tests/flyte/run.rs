@@ -41,6 +41,17 @@ fn files_and_folders_are_uploaded_whole_and_results_are_typed() {
 }
 
 #[test]
+fn a_script_runs_strictly_in_the_output_folder() {
+    let flyte = need!(Deployment::start(json!({})));
+    let rest = "inputs = { text = 'File', word = 'str' }\noutputs.n = 'int'";
+    flyte.script_task("t.toml", "alpine:3", "grep {{.inputs.word}} {{.inputs.text}} | wc -l > n", rest);
+    flyte.write("text", "a\nb\na\n");
+    assert_eq!(run(&flyte, &["text=text", "word=a"]).json(), json!({"n": 2}));
+    run(&flyte, &["text=text", "word=c"]).fails(1, &["exit code 1"]);
+    run(&flyte, &["text=text", "word=a;b"]).fails(2, &["could become code"]);
+}
+
+#[test]
 fn a_name_that_flyte_would_read_as_a_url_is_kept_or_refused() {
     let flyte = need!(Deployment::start(json!({})));
     flyte

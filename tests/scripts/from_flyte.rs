@@ -89,4 +89,7 @@ fn check_and_export_say_what_a_cluster_would_not_do() {
         project.run(&["check", "task.toml", "--engine", "flyte"]).exits(status, &[words]);
         project.run(&EXPORT).exits(status, &[words]);
     }
+    project.write("task.toml", "image = 'tool:1'\ncommand = ['tool']\ninputs.x = 'File | None'");
+    let differences = ["does not keep its file's name", "holds `null`", "a URL for a File is passed on"];
+    project.run(&["check", "task.toml", "--engine", "flyte"]).exits(0, &differences);
 }

@@ -9,7 +9,7 @@ use crate::Task;
 use crate::error::{Error, Result};
 use crate::flyte::render::{has_text, no_text, output_path};
 use crate::flyte::script::{fixed_path, path_input, without_script};
-use crate::task::{CacheBehavior, Image, Output};
+use crate::task::{CacheBehavior, Image, Input, Layout, Output};
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -46,6 +46,7 @@ impl Findings {
             survey.settings();
             survey.inputs();
             task.outputs.iter().for_each(|(name, output)| survey.output(name, output));
+            survey.files();
             survey.script_paths(task);
             survey.command();
         }
@@ -182,21 +183,38 @@ impl Survey<'_> {
         self.differs(format_args!("the {} output `{name}` {text}", output.ty));
     }
 
+    fn files(&mut self) {
+        let task = self.task;
+        for (name, Input { ty, .. }) in task.inputs.iter().filter(|(_, input)| input.ty.holds_paths()) {
+            if *ty.innermost() == Type::File {
+                self.differs(
+                    "a URL for a File is passed on as it is, and the cache does not notice a changed body",
+                );
+                if task.file_input_layout == Layout::Direct {
+                    self.differs(name_loss(name));
+                }
+            }
+            if ty.is_optional() {
+                self.differs(absence_loss(name));
+            }
+        }
+    }
+
     fn script_paths(&mut self, written: &Task) {
         for placeholder in written.script.iter().flat_map(|script| placeholders(script)) {
             let Some(name) = path_input(written, &placeholder) else { continue };
             let ty = &written.inputs[name].ty;
-            let Some(path) = fixed_path(written, name) else {
+            if fixed_path(written, name).is_none() {
                 let what = format!("the paths of the {ty} `{name}` in a script");
                 let hint = format!("a cluster puts its files in {}/{name}/", written.input_data_dir);
                 self.refuse(&["script"], what, &hint);
                 continue;
-            };
+            }
             if *ty.required() == Type::File {
-                self.loses(format_args!("input `{name}` is at {path}, and does not keep its file's name"));
+                self.loses(name_loss(name));
             }
             if ty.is_optional() {
-                self.loses(format_args!("{path} is a file that holds `null` if input `{name}` is not given"));
+                self.loses(absence_loss(name));
             }
         }
     }
@@ -274,4 +292,12 @@ impl Survey<'_> {
     fn is_in_longer_argument(&self, index: usize, spelling: &str) -> bool {
         self.task.template().nth(index).is_some_and(|argument| argument != spelling)
     }
+}
+
+fn name_loss(input: &str) -> String {
+    format!("input `{input}` does not keep its file's name")
+}
+
+fn absence_loss(input: &str) -> String {
+    format!("input `{input}` is a file that holds `null` if it is not given")
 }
