@@ -11,6 +11,7 @@ mod library;
 mod limits;
 mod map;
 mod migration;
+mod names;
 mod plugins;
 mod scripts;
 mod store;

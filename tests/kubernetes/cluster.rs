@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{LazyLock, Mutex, RwLock};
 
-use crate::support::{Need, program, repo, tool, wrapped};
+use crate::support::{Need, docker, program, repo, stdout_of, tool, wrapped};
 
 /// The node, as pods and tests reach it.
 pub const ADDRESS: &str = "10.77.0.1";
@@ -76,7 +76,18 @@ impl Cluster {
         holds(&self.folder.join("var-lib/kubelet/pods"), path)
     }
 
-    /// `stop-api` or `start-api`.
+    /// Gives the node an image of this machine's Docker, unless it has it.
+    pub fn import(&self, image: &str) {
+        static IMPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+        let mut imported = IMPORTED.lock().unwrap();
+        if !imported.iter().any(|name| name == image) {
+            stdout_of(docker(None).args(["save", image, "-o"]).arg(self.folder.join("import.tar")));
+            self.order("import");
+            imported.push(image.to_owned());
+        }
+    }
+
+    /// `stop-api`, `start-api` or `import`.
     pub fn order(&self, order: &str) {
         let (script, answers) = &mut *self.script.lock().unwrap();
         writeln!(script.stdin.as_mut().unwrap(), "{order}").unwrap();

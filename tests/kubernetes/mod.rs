@@ -10,4 +10,4 @@ mod outages;
 mod pods;
 mod proxies;
 mod s3;
-mod site;
+pub mod site;

@@ -35,7 +35,7 @@ macro_rules! on_engines {
         }
     };
 }
-pub(super) use on_engines;
+pub(crate) use on_engines;
 
 impl Deref for Site {
     type Target = Project;
@@ -67,6 +67,14 @@ impl Site {
         Ok(Self { image: Some(BUSYBOX.to_owned()), namespace: Some(namespace), ..Self::wasi()? })
     }
 
+    /// With an image of this machine's Docker.
+    pub fn with_image(self, image: &str) -> Self {
+        if let Some(namespace) = &self.namespace {
+            namespace.cluster.import(image);
+        }
+        Self { image: Some(image.to_owned()), ..self }
+    }
+
     pub fn with_bucket(self) -> Need<Self> {
         Ok(Self { bucket: Some(Bucket::new(self.namespace.is_some())?), ..self })
     }
@@ -85,7 +93,13 @@ impl Site {
         self
     }
 
-    /// The same, or on WASI as the toolbox's `steps`.
+    /// The same with the key `script`.
+    pub fn strict_script(&self, script: &str, rest: &str) -> &Self {
+        self.script_task(TASK, self.image.as_ref().unwrap(), script, rest);
+        self
+    }
+
+    /// The same as [`script`](Self::script), or on WASI as the toolbox's `steps`.
     pub fn task(&self, script: &str, steps: &str, rest: &str) -> &Self {
         match self.image {
             Some(_) => drop(self.script(script, rest)),

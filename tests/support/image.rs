@@ -33,6 +33,15 @@ pub fn debian() -> Need<String> {
     IMAGE.clone()
 }
 
+/// fastp, samtools and bcftools, from Debian's packages.
+pub fn genomics() -> Need<String> {
+    static IMAGE: LazyLock<Need<String>> = LazyLock::new(|| {
+        program("apt-get")?;
+        made_by("tests/make-debian-image", &["bash", "fastp", "bcftools", "samtools", "gzip", "grep"])
+    });
+    IMAGE.clone()
+}
+
 /// [`busybox`] with more Dockerfile lines, such as `USER worker`. `name` must be unique to them.
 pub fn derived(name: &str, lines: &str) -> Need<String> {
     Ok(derived_on(None, &busybox()?, name, lines))

@@ -33,7 +33,7 @@ fn a_dry_run_shows_what_would_run_and_writes_nothing() {
     assert_eq!(preview["image"], "other:1");
     assert_eq!(
         preview["argv"],
-        json!(["sh", "-c", r"grep -e 'it'\''s' /var/inputs/text > /var/outputs/hits"])
+        json!(["sh", "-c", r"grep -e 'it'\''s' /var/inputs/.text/book.txt > /var/outputs/hits"])
     );
     assert_eq!(preview["env"]["LANG"], "C");
     let mounts = preview["mounts"].as_array().unwrap();

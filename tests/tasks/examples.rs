@@ -39,7 +39,7 @@ fn every_other_example_gives_its_result_on_docker() {
         "every-type.toml": {
             "count": 42, "ratio": 0.5, "greeting": "hello", "passed": true, "started": "2024-01-02T03:04:05+00:00",
             "took": "PT5400S", "sizes": [1, 2, 3], "scores": {"a": 0.25}, "details": {"tags": ["x"], "depth": 2},
-            "warning": null, "report": result("report"), "plots": result("plots"),
+            "warning": null, "report": result("report.txt"), "plots": result("plots"),
         },
         "custom-folders.toml": {"found": "/data/in/text/book.txt"},
         "custom-converter.toml": {"matches": ["In March it's wind, and the gulls fly backwards."]},
@@ -50,7 +50,10 @@ fn every_other_example_gives_its_result_on_docker() {
         assert_eq!(run(&project, example, &flags), *results, "{example}");
     }
     assert!(project.read(result("reversed")).lines().rev().eq(project.read("book.txt").lines()));
-    assert_eq!([project.read(result("report")), project.read(result("plots/a.svg"))], ["done\n", "<svg/>\n"]);
+    assert_eq!(
+        [project.read(result("report.txt")), project.read(result("plots/a.svg"))],
+        ["done\n", "<svg/>\n"]
+    );
     let summary = &run(&project, "fastq.toml", &flags)["summary"];
     assert_eq!([&summary["reads"], &summary["bases"]], [2, 10]);
     assert_eq!(project.containers(), [""; 0]);

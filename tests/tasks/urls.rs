@@ -106,3 +106,22 @@ fn a_file_url_is_a_path() {
         .call(&[])
         .fails(2, &["outside"]);
 }
+
+#[test]
+fn a_url_keeps_its_name_and_brings_its_side_files() {
+    let (url, _) = serve(|path, _| match path {
+        "/d/a%20b.bam?v=1.2" | "/bare.bam" => reply("200 OK", 4, "data"),
+        "/d/a%20b.bai?v=1.2" => reply("200 OK", 5, "index"),
+        _ => reply("404 Not Found", 0, ""),
+    });
+    let site = Site::without_engine();
+    site.wasi(
+        "list I/.f - ; copy {{.inputs.f|path}} - ; copy I/f -",
+        "inputs.f = { type = 'File', beside = ['^.bai', '.csi?'] }\noutputs.seen = { type = 'str', from = 'stdout' }",
+    );
+    assert_eq!(
+        site.call(&[&format!("f={url}/d/a%20b.bam?v=1.2")]).json()["seen"],
+        "a b.bai\na b.bam\ndatadata"
+    );
+    site.call(&[&format!("f={url}/bare.bam")]).fails(2, &["bare.bai", "404"]);
+}

@@ -1,5 +1,7 @@
 //! The examples of real work, in images made from Debian's packages.
 
+mod reads;
+
 use std::process::{Command, Stdio};
 
 use serde_json::{Value as Json, json};

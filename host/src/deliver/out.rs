@@ -1,13 +1,14 @@
 //! The caller's `--out`, which is a folder or a prefix in a bucket.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-use super::{Draft, Place, bucket, overlap};
+use super::overlap::PathsInUse;
+use super::{Draft, Place, bucket};
 use crate::engine::Remainder;
 use crate::error::{Error, OnPath, Result};
 use crate::event::{Cancel, Observer};
@@ -16,7 +17,7 @@ use crate::remote::uri_in;
 use crate::runtime::lock;
 use crate::store::format1::Format1;
 use crate::store::{Delivery, Store};
-use crate::{Plan, Task};
+use crate::{Outputs, Plan, Task};
 
 pub(crate) struct OutFolder {
     /// Absolute, unless it is a URI.
@@ -30,8 +31,7 @@ pub(crate) struct OutFolder {
     format1: Option<Format1>,
     /// What earlier commands put there, by folder.
     earlier: HashMap<PathBuf, Vec<Delivery>>,
-    /// Those of the folders that this command has a use for.
-    in_use: Mutex<HashSet<PathBuf>>,
+    in_use: Mutex<PathsInUse>,
 }
 
 /// What a call's results may replace, by path. Each that is an untouched result has its content.
@@ -90,35 +90,79 @@ impl OutFolder {
 
     /// Refuses a call whose results would replace an input, or anything else that they may not.
     pub fn check_call(&self, plan: &Plan, place: Place, cancel: &Cancel) -> Result<Existing> {
-        let inputs = overlap::check(plan, [&self.path, &self.real], place, self.force)?;
-        let folders = inputs.iter().flat_map(|input| input.ancestors()).map(Path::to_owned);
-        let folders = folders.chain([place.within(&self.real)]);
-        lock(&self.in_use).extend(folders.filter(|folder| self.earlier.contains_key(folder)));
-        self.existing(plan.runner.task(), place, cancel)
+        lock(&self.in_use).add_inputs(plan, [&self.path, &self.real], place)?;
+        self.existing(plan, place, None, cancel)
     }
 
-    pub fn existing(&self, task: &Task, place: Place, cancel: &Cancel) -> Result<Existing> {
+    /// What the call's results will replace. With its `values`, that includes the names that a glob gave.
+    pub fn existing(
+        &self,
+        plan: &Plan,
+        place: Place,
+        values: Option<&Outputs>,
+        cancel: &Cancel,
+    ) -> Result<Existing> {
         let (folder, mut existing) = (place.within(&self.real), Existing::default());
-        for name in task.file_outputs() {
-            let path = folder.join(name);
+        let clash = |path: &Path| {
+            let error =
+                bucket::clash(place.within(&self.path).join(path.file_name().unwrap_or_default()).display());
+            let can_resume = !self.resume && self.earlier.contains_key(&folder);
+            error.maybe_hint(can_resume.then(|| "or pass --resume to go on from there".to_owned()))
+        };
+        let from_format1 = self
+            .format1
+            .as_ref()
+            .and_then(|old| old.untouched(plan.runner.task(), &place.within(&self.path)));
+        let from_format1 = from_format1.unwrap_or_default().entries;
+        for result in plan.result_names(values) {
+            let path = folder.join(&result.name);
             if !exists(&path)? {
                 continue;
             }
+            // A result that may be null or an empty list would leave nothing in an input's place.
+            lock(&self.in_use).add_result(&path, self.force && result.is_required)?;
             let content = if self.resume { self.untouched(&path, cancel)? } else { None };
             // A power cut can leave a result empty, and an empty file holds nothing to lose.
             let is_empty = || path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
-            let is_from_format1 = || self.format1.as_ref()?.untouched(task, &place.within(&self.path));
-            let is_own = content.is_some() || (self.resume && (is_empty() || is_from_format1().is_some()));
+            let is_own = content.is_some()
+                || from_format1.contains_key(OsStr::new(&result.name))
+                || (self.resume && is_empty());
             if !self.force && !is_own {
-                let error = bucket::clash(place.within(&self.path).join(name).display());
-                let can_resume = !self.resume && self.earlier.contains_key(&folder);
-                return Err(
-                    error.maybe_hint(can_resume.then(|| "or pass --resume to go on from there".to_owned()))
-                );
+                return Err(clash(&path));
             }
             existing.0.insert(path, content);
         }
+
+        // What this very call gave under other names must not stay beside its new results.
+        for path in self.earlier_results(plan, &folder) {
+            if existing.0.contains_key(path) || lock(&self.in_use).is_input(path) {
+                continue;
+            }
+            match self.untouched(path, cancel)? {
+                Some(_) if !self.force && !self.resume => return Err(clash(path)),
+                Some(content) => {
+                    lock(&self.in_use).add_result(path, false)?;
+                    existing.0.insert(path.clone(), Some(content));
+                }
+                None => {}
+            }
+        }
+        for path in from_format1.keys().map(|name| folder.join(name)) {
+            if !lock(&self.in_use).is_input(&path) {
+                existing.0.entry(path).or_default();
+            }
+        }
         Ok(existing)
+    }
+
+    /// The paths in `folder` that were last written by a call of this task with these values.
+    fn earlier_results(&self, plan: &Plan, folder: &Path) -> Vec<&PathBuf> {
+        let Some(deliveries) = self.earlier.get(folder) else { return Vec::new() };
+        let (task, call) = (task_id(plan.runner.task()), call_id(plan));
+        latest(deliveries)
+            .filter(|last| last.task == task && last.call == call)
+            .map(|last| &last.path)
+            .collect()
     }
 
     /// The content of what is at `path`, if that is a result as stevo left it.
@@ -142,12 +186,18 @@ impl OutFolder {
 
     /// Makes the call's folder hold `results`. `files` has those of them that are not there already.
     pub fn deliver(&self, call: Delivered, results: &Entries, files: &Folder) -> Result<()> {
-        let Delivered { task, run, place, existing, remainder, cancel } = call;
+        let Delivered { plan, run, place, existing, remainder, cancel } = call;
         let folder = place.within(&self.real);
+        if self.earlier.contains_key(&folder) {
+            let mut in_use = lock(&self.in_use);
+            results.keys().try_for_each(|name| in_use.add_result(&folder.join(&name.0), true))?;
+        }
+        let (task, call) = (task_id(plan.runner.task()), call_id(plan));
         let sent = results.iter().filter(|(name, _)| files.entries.contains_key(&name.0));
         let mut deliveries = Vec::from_iter(sent.map(|(name, result)| Delivery {
             path: folder.join(&name.0),
-            task: task_id(task),
+            task: task.clone(),
+            call: call.clone(),
             content: result.digest(),
             versions: None,
         }));
@@ -166,7 +216,7 @@ impl OutFolder {
         }
         for path in existing.0.keys() {
             if !results.keys().any(|name| path.file_name() == Some(name)) {
-                // A result is now null, and the old one would pass for it.
+                // A result is now null or has another name, and the old one would pass for it.
                 remove(path)?;
             } else if place == Place::Top && deliveries.iter().all(|delivery| delivery.path != *path) {
                 // `make` goes by this. The rows of a `map` keep their times, so that only those that changed are new.
@@ -206,15 +256,9 @@ impl OutFolder {
     pub fn remove_stale(&self, task: &Task, observer: &Observer, cancel: &Cancel) -> Result<()> {
         let (id, in_use, mut edited) = (task_id(task), lock(&self.in_use), Vec::new());
         for (folder, deliveries) in self.earlier.iter().filter(|(folder, _)| **folder != self.real) {
-            let is_given = |path: &Path| {
-                in_use.contains(folder) && task.file_outputs().any(|name| path.ends_with(name))
-                    || in_use.contains(path)
-            };
-            // Of two tasks that wrote to one path, it is the later one's.
-            let owners = HashMap::<_, _>::from_iter(
-                deliveries.iter().map(|delivery| (&delivery.path, &delivery.task)),
-            );
-            for (path, _) in owners.into_iter().filter(|(path, task)| **task == id && !is_given(path)) {
+            for Delivery { path, .. } in
+                latest(deliveries).filter(|last| last.task == id && !in_use.contains(&last.path))
+            {
                 if self.untouched(path, cancel)?.is_some() {
                     remove(path)?;
                     let mut above = folder.ancestors().take_while(|above| *above != self.real);
@@ -236,7 +280,7 @@ impl OutFolder {
 
 /// The call whose results are delivered.
 pub(crate) struct Delivered<'a> {
-    pub task: &'a Task,
+    pub plan: &'a Plan<'a>,
     pub run: &'a str,
     pub place: Place<'a>,
     pub existing: &'a Existing,
@@ -247,6 +291,15 @@ pub(crate) struct Delivered<'a> {
 fn task_id(task: &Task) -> String {
     let file = task.file().map(|file| Vec::from_iter(file.iter().map(OsStr::to_string_lossy)));
     Digests::of_json(&(file, &task.name))[..16].to_owned()
+}
+
+fn call_id(plan: &Plan) -> String {
+    Digests::of_json(plan.inputs())[..16].to_owned()
+}
+
+/// The last delivery to each path. Of two tasks or calls that wrote to one, it is the later one's.
+fn latest(deliveries: &[Delivery]) -> impl Iterator<Item = &Delivery> {
+    BTreeMap::from_iter(deliveries.iter().map(|delivery| (&delivery.path, delivery))).into_values()
 }
 
 fn exists(path: &Path) -> Result<bool> {

@@ -4,13 +4,16 @@
 //! their ctime alone. What cannot be mounted, and long lists, are hard links. That is decided once,
 //! as a list of steps, which a run applies and `--dry-run` only reads.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::Slot;
 use crate::Task;
-use crate::error::Result;
+use crate::error::{OnPath, Result};
 use crate::event::Cancel;
-use crate::files::{Access, DiskFile, Folder, Tree, copy_file, make_folder, write_file, write_tree};
+use crate::files::{
+    Access, DiskFile, Folder, HardLinks, Tree, copy_file, make_folder, write_file, write_tree,
+};
 
 /// Up to this size, a copy is quicker than a mount.
 const COPY_UP_TO_BYTES: u64 = 256 << 10;
@@ -80,12 +83,17 @@ struct Stager<'a> {
     /// Each with its path on this machine.
     steps: Vec<(PathBuf, Step<'a>)>,
     mounts: Vec<Mount>,
+    copies: HardLinks,
+    /// Where the task sees each file that was mounted because it could not be linked.
+    late_mounts: HashMap<PathBuf, PathBuf>,
 }
 
 impl<'a> Stager<'a> {
     /// Decides every step, and writes nothing.
     fn plan(task: &'a Task, inputs: &'a Folder, slot: &'a Slot, engine: Abilities<'a>) -> Self {
-        let mut stager = Self { task, slot, engine, steps: Vec::new(), mounts: Vec::new() };
+        let (copies, late_mounts) = (HardLinks::default(), HashMap::new());
+        let mut stager =
+            Self { task, slot, engine, steps: Vec::new(), mounts: Vec::new(), copies, late_mounts };
         for (name, tree) in &inputs.entries {
             let path = slot.inputs.join(name);
             if task.is_writable(name) {
@@ -151,11 +159,22 @@ impl<'a> Stager<'a> {
             Step::Folder | Step::MountPoint { is_folder: true } => make_folder(path, Access::AnyReads),
             Step::MountPoint { is_folder: false } => write_file(path, &[], Access::AnyReads),
             Step::Copy(tree, access) => {
-                write_tree(tree, path, access, &mut |file, to| copy_file(file, to, access, cancel))
+                write_tree(tree, path, access, &mut |file, to| match self.copies.earlier_path(file, to) {
+                    Some(first) if std::fs::hard_link(first, to).is_ok() => Ok(()),
+                    _ => copy_file(file, to, access, cancel),
+                })
             }
             Step::Link(_, file) if file.link_input(path).is_ok() => Ok(()),
-            Step::Link(tree, _) => {
-                let step = self.mount_step(tree, path).unwrap_or(Step::Copy(tree, Access::AnyReads));
+            // Mounts are scarce in a long list, so a file's second name takes none.
+            Step::Link(_, file) if file.has_two_names && self.late_mounts.contains_key(&file.path) => {
+                std::os::unix::fs::symlink(&self.late_mounts[&file.path], path).on_path("write", path)
+            }
+            Step::Link(tree, file) => {
+                let step = self.mount_step(tree, path);
+                if let Some(mount) = self.mounts.last().filter(|_| step.is_some()) {
+                    self.late_mounts.insert(file.path.clone(), mount.target.clone());
+                }
+                let step = step.unwrap_or(Step::Copy(tree, Access::AnyReads));
                 self.apply(path, &step, cancel)
             }
         }

@@ -1,20 +1,22 @@
 //! Reads a finished task's outputs as values. Nothing is moved or changed here, so a failure loses
 //! nothing.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use stevo_plugin::value::{Map, Origin, Type, Value, trim};
 
-use super::Call;
 use super::view::View;
+use super::{Call, unmade_folder};
 use crate::engine::{Remainder, Slot};
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::files::is_file_name;
 use crate::files::{Folder, Tree};
 use crate::mask::Mask;
 use crate::packed::Packed;
+use crate::plan::check_distinct;
 use crate::task::Output;
 use crate::value::{coerce, from_text, map_leaves};
 use crate::{Outputs, limits, wording};
@@ -97,24 +99,39 @@ impl<'a> Collector<'a> {
             self.output(name, output, &mut values)
                 .map_err(|error| error.recast(ErrorKind::Request, ErrorKind::Task))?;
         }
+        check_distinct(self.view.task, &self.call.plan.result_names(Some(&values)))
+            .map_err(|error| error.recast(ErrorKind::Request, ErrorKind::Task))?;
         Ok(Results { values, files: self.files })
     }
 
     fn output(&mut self, name: &str, output: &Output, values: &mut Outputs) -> Result<()> {
         let about = |error: Error| error.about(format_args!("output `{name}`"));
+        let paths = &self.call.plan.output_paths;
+        let mut source = PathBuf::from(paths.of(name, output));
+        let mut place = PathBuf::from(
+            paths.result_name(name, output).filter(|_| output.ty.holds_paths()).unwrap_or(name),
+        );
+        if output.glob.is_some() && output.is_one_file() {
+            let Some(found) = self.only_match(name, output)? else {
+                values.insert(name, Value::Null);
+                return Ok(());
+            };
+            place = found.file_name().unwrap_or_default().into();
+            source = found;
+        }
         let tree = match output.from {
-            _ if output.glob.is_some() => None,
+            _ if output.glob.is_some() && !output.is_one_file() => None,
             Some(stream) => Some(View::captured(self.view.slot.capture(stream))?),
-            None => self.view.load(output.path(name).as_ref()).map_err(about)?,
+            None => self.view.load(&source).map_err(about)?,
         };
-        let mut value = match (tree, &output.glob) {
-            (Some(tree), _) if matches!(output.ty.required(), Type::Custom(_)) => {
+        let mut value = match (tree, output.ty.required()) {
+            (Some(tree), Type::Custom(_)) => {
                 values.insert_packed(name, self.convert(&tree, &output.ty, output).map_err(about)?);
                 return Ok(());
             }
-            (Some(tree), _) => self.value(&tree, &output.ty, output, name.as_ref())?,
-            (None, Some(pattern)) => self.matches(name, output, pattern)?,
-            (None, None) => self.documented(name, output)?,
+            (Some(tree), _) => self.value(&tree, &output.ty, output, &source, &place)?,
+            (None, Type::List(item)) if output.glob.is_some() => self.all_matches(name, output, item)?,
+            (None, _) => self.documented(name, output, &place)?,
         };
         if output.trim {
             trim_all(&mut value);
@@ -148,7 +165,7 @@ impl<'a> Collector<'a> {
     }
 
     /// An output that has no file of its own.
-    fn documented(&mut self, name: &str, output: &Output) -> Result<Value> {
+    fn documented(&mut self, name: &str, output: &Output, place: &Path) -> Result<Value> {
         match self.document()?.swap_remove(name) {
             Some(mut value) => {
                 let coerced =
@@ -162,15 +179,22 @@ impl<'a> Collector<'a> {
                             .unwrap_or(mismatch)
                             .into_error("output", name)
                     })?;
-                self.follow_paths(coerced, &output.ty, output, name.as_ref())
+                self.follow_paths(coerced, &output.ty, output, place)
             }
             None if output.ty.is_optional() => Ok(Value::Null),
             None => Err(self.missing(name, output)),
         }
     }
 
-    /// Reads `tree` as a `ty`. `place` is where its files go among the results.
-    fn value(&mut self, tree: &Tree, ty: &Type, output: &Output, place: &Path) -> Result<Value> {
+    /// Reads `tree`, which the task left at `source`, as a `ty`. `place` is where its files go among the results.
+    fn value(
+        &mut self,
+        tree: &Tree,
+        ty: &Type,
+        output: &Output,
+        source: &Path,
+        place: &Path,
+    ) -> Result<Value> {
         let name = place
             .to_str()
             .ok_or_else(|| Error::task(format!("the name of output {place:?} is not UTF-8")))?;
@@ -179,6 +203,7 @@ impl<'a> Collector<'a> {
             (Type::Custom(_), _) => Ok(self.convert(tree, ty, output).map_err(about)?.to_value()),
             (Type::File, None) | (Type::Dir, Some(_)) => {
                 self.fill(tree, true).map_err(about)?;
+                self.side_files(output, source, name).map_err(about)?;
                 self.files.insert_at(place, tree.clone());
                 Ok(if tree.is_folder() { Value::Dir(name.to_owned()) } else { Value::File(name.to_owned()) })
             }
@@ -186,13 +211,15 @@ impl<'a> Collector<'a> {
                 Err(Error::task(format!("output `{name}` is a file, and a Dir is declared")))
             }
             (Type::List(item) | Type::Map(item), Some(entries)) => {
-                let mut entries: Vec<_> = entries.iter().collect();
+                let side_files = side_files_of(output, entries.keys().map(Path::new));
+                let mut entries: Vec<_> =
+                    entries.iter().filter(|(name, _)| !side_files.contains(Path::new(name))).collect();
                 entries.sort_by_key(|(name, _)| order(name));
                 let mut values = Map::new();
                 for (key, entry) in entries {
                     values.insert(
                         key.to_string_lossy().into_owned(),
-                        self.value(entry, item, output, &place.join(key))?,
+                        self.value(entry, item, output, &source.join(key), &place.join(key))?,
                     );
                 }
                 Ok(if matches!(ty.required(), Type::Map(_)) {
@@ -218,6 +245,29 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// Adds the side files of the File at `source` to the results, beside `place`.
+    fn side_files(&mut self, output: &Output, source: &Path, place: &str) -> Result<()> {
+        for side_file in &output.beside {
+            let from = side_file.path_for(&source.to_string_lossy());
+            match self.view.load(from.as_ref())? {
+                Some(tree) => {
+                    self.fill(&tree, true)?;
+                    self.files.insert_at(side_file.path_for(place).as_ref(), tree);
+                }
+                None if side_file.is_optional() => {}
+                None => {
+                    let expected = Path::new(&self.view.task.output_data_dir).join(from);
+                    let message =
+                        format!("a side file is missing: the task did not write {}", expected.display());
+                    return Err(
+                        Error::task(message).hint("if it is not always written, end its suffix with `?`")
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// In JSON, a File, a Dir or a plugin's type is given by its path in the container.
     fn follow_paths(&mut self, value: Value, ty: &Type, output: &Output, place: &Path) -> Result<Value> {
         map_leaves(value, ty, &mut |leaf, ty, steps| {
@@ -238,15 +288,15 @@ impl<'a> Collector<'a> {
                 &tree,
                 ty,
                 output,
+                path.as_ref(),
                 &steps.iter().fold(place.to_owned(), |place, step| place.join(step)),
             )
         })
     }
 
-    fn matches(&mut self, name: &str, output: &Output, pattern: &str) -> Result<Value> {
-        let Type::List(item) = output.ty.required() else {
-            unreachable!("a glob is only allowed for a list")
-        };
+    /// The paths in the output folder that the output's glob gives for an `item`.
+    fn matches(&self, name: &str, output: &Output, item: &Type) -> Result<Vec<PathBuf>> {
+        let pattern = self.call.plan.output_paths.of(name, output);
         let matcher = Output::matcher(pattern).map_err(Error::task)?;
         let depth = if pattern.contains("**") { limits::TREE_DEPTH } else { pattern.split('/').count() };
         let wants_hidden = pattern.starts_with('.') || pattern.contains("/.");
@@ -255,7 +305,7 @@ impl<'a> Collector<'a> {
             .min_depth(1)
             .max_depth(depth)
             .sort_by(|a, b| order(a.file_name()).cmp(&order(b.file_name())));
-        let mut values = Vec::new();
+        let mut paths = Vec::new();
         for entry in walk
             .into_iter()
             .filter_entry(|entry| wants_hidden || !entry.file_name().as_encoded_bytes().starts_with(b"."))
@@ -268,20 +318,47 @@ impl<'a> Collector<'a> {
                 _ => false,
             };
             if matcher.is_match(path) && !is_other_kind {
-                let tree =
-                    self.view.load(path).map_err(|error| error.about(format_args!("output `{name}`")))?;
-                values.extend(
-                    tree.map(|tree| self.value(&tree, item, output, &Path::new(name).join(path)))
-                        .transpose()?,
-                );
+                paths.push(path.to_owned());
             }
         }
-        if values.is_empty() {
+        let side_files = side_files_of(output, paths.iter().map(PathBuf::as_path));
+        paths.retain(|path| !side_files.contains(path));
+        // For one file that is required, no match is an error.
+        if paths.is_empty() && (output.ty.is_optional() || !output.is_one_file()) {
             let hint = self.silence_hint.as_ref().map(|hint| format!(". The task wrote nothing; {hint}"));
             let hint = hint.unwrap_or_default();
             self.call.observer.notice(format!("output `{name}`: `{pattern}` matches nothing{hint}"));
         }
+        Ok(paths)
+    }
+
+    fn all_matches(&mut self, name: &str, output: &Output, item: &Type) -> Result<Value> {
+        let mut values = Vec::new();
+        for path in self.matches(name, output, item)? {
+            let tree = self.view.load(&path).map_err(|error| error.about(format_args!("output `{name}`")))?;
+            if let Some(tree) = tree {
+                values.push(self.value(&tree, item, output, &path, &Path::new(name).join(&path))?);
+            }
+        }
         Ok(Value::List(values))
+    }
+
+    fn only_match(&self, name: &str, output: &Output) -> Result<Option<PathBuf>> {
+        let mut paths = self.matches(name, output, &output.ty)?;
+        match paths.len() {
+            0 if !output.ty.is_optional() => Err(self.missing(name, output)),
+            0 | 1 => Ok(paths.pop()),
+            count => {
+                let pattern = self.call.plan.output_paths.of(name, output);
+                let paths =
+                    wording::listed(paths.iter().map(|path| wording::printable(&path.to_string_lossy())));
+                Err(Error::task(format!(
+                    "output `{name}` is one {}, and `{pattern}` matches {count}: {paths}",
+                    output.ty.required()
+                ))
+                .hint(format!("narrow the pattern, or declare the type `list[{}]`", output.ty.required())))
+            }
+        }
     }
 
     fn document(&mut self) -> Result<&mut Map> {
@@ -304,9 +381,11 @@ impl<'a> Collector<'a> {
         let mut written: Vec<_> =
             entries.map(|entry| wording::printable(&entry.file_name().to_string_lossy())).collect();
         written.sort();
-        let expected = PathBuf::from(&self.view.task.output_data_dir).join(output.path(name));
-        let is_spare =
-            |file: &&String| !self.view.task.outputs.iter().any(|(name, output)| output.path(name) == *file);
+        let paths = &self.call.plan.output_paths;
+        let expected = PathBuf::from(&self.view.task.output_data_dir).join(paths.of(name, output));
+        let is_spare = |file: &&String| {
+            !self.view.task.outputs.iter().any(|(name, output)| paths.of(name, output) == *file)
+        };
         let likely = written.iter().find(|file| file.starts_with(&format!("{name}.")));
         let likely = likely.or_else(|| wording::closest(name, written.iter().filter(is_spare)));
         Error::task(format!("output `{name}` is missing: the task did not write {}", expected.display()))
@@ -318,7 +397,18 @@ impl<'a> Collector<'a> {
                 likely.map(|file| format!("if `{file}` is that output, declare it with `file = {file:?}`")),
             )
             .maybe_hint(self.silence_hint.clone())
+            .maybe_hint(unmade_folder::hint(self.call.plan, &self.view, name))
     }
+}
+
+/// The paths that are side files of others among `paths`, and so no items of their own.
+fn side_files_of<'p>(output: &Output, paths: impl Iterator<Item = &'p Path>) -> HashSet<PathBuf> {
+    let mut side_files = HashSet::new();
+    for path in paths.filter_map(Path::to_str) {
+        let beside = output.beside.iter().map(|side_file| side_file.path_for(path));
+        side_files.extend(beside.filter(|side_file| side_file != path).map(PathBuf::from));
+    }
+    side_files
 }
 
 pub(crate) fn read_whole(tree: &Tree) -> Result<Vec<u8>> {

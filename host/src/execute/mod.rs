@@ -8,6 +8,7 @@ mod collect;
 mod exit_code;
 mod retry;
 mod secrets;
+mod unmade_folder;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -141,7 +142,10 @@ impl<'a> Lane<'a> {
         let (started, mut exit_code) = (Utc::now(), None);
         let results = attempt(self, call, &logs, &mut exit_code).map_err(|error| {
             let _ = logs.close(call.cancel);
-            self.shared.mask.error(self.with_evidence(error, &logs))
+            let hint = error.failure().and_then(|_| {
+                unmade_folder::hint_from_log(call.plan, &self.slot, &logs.tail(Stream::Stderr))
+            });
+            self.shared.mask.error(self.with_evidence(error, &logs).maybe_hint(hint))
         });
         let error = results.as_ref().err().map(|error| error.message().to_owned());
         call.attempts.push(AttemptRecord { started, finished: Utc::now(), exit_code, memory_bytes, error });

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use tar::{Builder, EntryType, Header};
 
-use super::{Access, Budget, Tree};
+use super::{Access, Budget, HardLinks, Tree};
 
 fn header(kind: EntryType, mode: u32, size: u64, modified: SystemTime) -> Header {
     let mut header = Header::new_gnu();
@@ -21,12 +21,22 @@ fn header(kind: EntryType, mode: u32, size: u64, modified: SystemTime) -> Header
     header
 }
 
-/// Adds `tree` under the relative path `name`.
+/// Adds each tree under its relative path.
 pub(crate) fn pack(
+    archive: &mut Builder<impl Write>,
+    trees: impl IntoIterator<Item = (PathBuf, Tree, Access)>,
+) -> io::Result<()> {
+    // Links are found by address, so all trees must live until the end.
+    let (trees, mut links) = (Vec::from_iter(trees), HardLinks::default());
+    trees.iter().try_for_each(|(name, tree, access)| pack_tree(archive, name, tree, *access, &mut links))
+}
+
+fn pack_tree(
     archive: &mut Builder<impl Write>,
     name: &Path,
     tree: &Tree,
     access: Access,
+    links: &mut HardLinks,
 ) -> io::Result<()> {
     match tree {
         Tree::Bytes(bytes) => {
@@ -35,6 +45,13 @@ pub(crate) fn pack(
         }
         Tree::File(file) => {
             let mode = access.mode(file.is_executable());
+            if let Some(first) = links.earlier_path(file, name) {
+                return archive.append_link(
+                    &mut header(EntryType::Link, mode, 0, file.stamp.modified()),
+                    name,
+                    first,
+                );
+            }
             let mut header = header(EntryType::Regular, mode, tree.size(), file.stamp.modified());
             let mut content = File::open(&file.path)?.take(tree.size());
             archive.append_data(&mut header, name, &mut content)?;
@@ -46,7 +63,10 @@ pub(crate) fn pack(
         Tree::Folder(folder) => {
             let mut header = header(EntryType::Directory, access.mode(true), 0, SystemTime::now());
             archive.append_data(&mut header, name, io::empty())?;
-            folder.entries.iter().try_for_each(|(entry, tree)| pack(archive, &name.join(entry), tree, access))
+            folder
+                .entries
+                .iter()
+                .try_for_each(|(entry, tree)| pack_tree(archive, &name.join(entry), tree, access, links))
         }
     }
 }

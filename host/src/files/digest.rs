@@ -48,6 +48,21 @@ impl Digests {
         self.of_input(&DiskFile::new(path.to_owned(), &path.metadata().on_path("read", path)?), cancel)
     }
 
+    /// A file that is in `tree` under two names is read once, even if it is too new for its hash to be kept.
+    pub fn of_input_tree(&self, tree: &Tree, cancel: &Cancel) -> Result<super::Manifest> {
+        let mut first_hashes = HashMap::new();
+        super::Manifest::of(tree, &mut |file| {
+            if let Some(hash) = first_hashes.remove(&file.stamp.id()) {
+                return Ok(hash);
+            }
+            let hash = self.of_input(file, cancel)?;
+            if file.has_two_names {
+                first_hashes.insert(file.stamp.id(), hash.clone());
+            }
+            Ok(hash)
+        })
+    }
+
     /// For a file of the caller's, which any program may be writing to.
     pub fn of_input(&self, file: &DiskFile, cancel: &Cancel) -> Result<Digest> {
         let (path, stamp) = (&file.path, file.stamp);

@@ -31,6 +31,8 @@ pub(crate) struct DiskFile {
     pub disposable: bool,
     /// Its hash, if it is one of the store's objects.
     pub stored_as: Option<Digest>,
+    /// Whether this very entry is at a second path of the input folder.
+    pub has_two_names: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +54,7 @@ impl DiskFile {
             owner,
             disposable: false,
             stored_as: None,
+            has_two_names: false,
         }
     }
 
@@ -97,6 +100,14 @@ impl Tree {
             forget_origins(Arc::make_mut(folder));
         }
         Ok(tree)
+    }
+
+    /// The same file, to be put at two paths with its content written once.
+    pub fn with_two_names(self) -> Self {
+        match self {
+            Self::File(file) => DiskFile { has_two_names: true, ..Arc::unwrap_or_clone(file) }.into(),
+            other => other,
+        }
     }
 
     pub fn entries(&self) -> Option<&BTreeMap<OsString, Self>> {

@@ -195,7 +195,14 @@ impl<'a> Inputs<'a> {
         let Some(default) = input.default.clone() else {
             return Ok(input.ty.is_optional().then_some(Value::Null));
         };
-        let resolved = self.resolve_paths(name, input, default, &|path| task.confined(path));
+        let resolved = self.resolve_paths(name, input, default, &|path| {
+            for side_file in input.beside.iter().map(|side_file| side_file.path_for(path)) {
+                if task.folder().join(&side_file).exists() {
+                    task.confined(side_file)?;
+                }
+            }
+            task.confined(path)
+        });
         resolved.map(Some).map_err(|error| error.at(task.locate(&["inputs", name, "default"])))
     }
 

@@ -4,6 +4,7 @@ mod bare_paths;
 mod inputs;
 mod layout;
 mod remote;
+mod result_names;
 mod runner;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 pub(crate) use remote::RemoteInput;
+pub(crate) use result_names::{OutputPaths, check_distinct};
 use stevo_plugin::value::{Map, Type, Value};
 
 use crate::Task;
@@ -30,12 +32,13 @@ pub use runner::Runner;
 pub struct Plan<'a> {
     pub(crate) runner: Cow<'a, Runner>,
     values: Map,
-    /// Each input as it is staged.
+    /// The inputs' entries in the input folder.
     pub(crate) staged: HashMap<String, Tree>,
     /// Each input as the task sees it, in declared order.
     pub(crate) seen: Vec<(Type, Value)>,
     pub(crate) remote: Vec<RemoteInput>,
     listings: OnceLock<Vec<Listing>>,
+    pub(crate) output_paths: OutputPaths,
     pub(crate) arguments: Vec<Vec<Piece>>,
     argv: Vec<String>,
 }
@@ -56,7 +59,7 @@ impl<'a> Plan<'a> {
 
     /// The same plan, which can outlive the borrow of its runner and move to another thread.
     pub fn into_owned(self) -> Plan<'static> {
-        let Self { runner, values, staged, seen, remote, listings, arguments, argv } = self;
+        let Self { runner, values, staged, seen, remote, listings, output_paths, arguments, argv } = self;
         Plan {
             runner: Cow::Owned(runner.into_owned()),
             values,
@@ -64,6 +67,7 @@ impl<'a> Plan<'a> {
             seen,
             remote,
             listings,
+            output_paths,
             arguments,
             argv,
         }
@@ -77,22 +81,22 @@ impl<'a> Plan<'a> {
         cancel: &Cancel,
     ) -> Result<Self> {
         let task = runner.task();
-        let mut staged = HashMap::new();
-        let (mut seen, mut remote) = (Vec::new(), Vec::new());
-        for ((name, input), value) in task.inputs.iter().zip(values.values()) {
-            let (tree, ty, value) = layout::lay_out(&runner, name, input, value, &mut remote, cancel)
-                .map_err(|error| error.about(format_args!("input `{name}`")))?;
-            staged.insert(name.clone(), tree);
-            seen.push((ty, value));
+        let (mut staged, mut seen, mut remote) = (Folder::default(), Vec::new(), Vec::new());
+        for (name, value) in &values {
+            let laid_out = layout::lay_out(&runner, name, value, &mut staged, &mut remote, cancel);
+            seen.push(laid_out.map_err(|error| error.about(format_args!("input `{name}`")))?);
         }
         for input in &mut remote {
             input.is_default = defaults.contains(&input.name);
         }
-        let mut arguments = runner.render(&values, &seen, cancel)?;
+        let output_paths = OutputPaths::render(&runner, &values, cancel)?;
+        let mut arguments =
+            runner.render(&values, &layout::for_renderer(task, &seen), &output_paths, cancel)?;
         arguments.iter_mut().flatten().for_each(|piece| trust_own_path(task, piece));
         let entrypoint = runner.container_task().entrypoint.as_deref().unwrap_or_default();
         let argv = quote::join(entrypoint, &arguments).map_err(|error| error.at(task.locate_command()))?;
-        Ok(Self { runner, values, staged, seen, remote, listings: OnceLock::new(), arguments, argv })
+        let (staged, listings) = (by_name(staged), OnceLock::new());
+        Ok(Self { runner, values, staged, seen, remote, listings, output_paths, arguments, argv })
     }
 
     /// The rendered `command` and `arguments`. If the image's own ENTRYPOINT turns out to make one
@@ -126,6 +130,18 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// All that is staged for one input.
+    pub(crate) fn staged_input(&self, name: &str) -> Tree {
+        match (self.staged.get(name), self.staged.get(&Task::named_entry(name))) {
+            (Some(tree), None) => tree.clone(),
+            (plain, named) => {
+                let entries = [("plain", plain), ("named", named)].into_iter();
+                let entries = entries.filter_map(|(key, tree)| Some((key.into(), tree?.clone())));
+                Folder { entries: entries.collect(), ..Folder::default() }.into()
+            }
+        }
+    }
+
     /// All that the input folder holds: the inputs, `inputs.pb` and the metadata document.
     pub(crate) fn input_folder(&self) -> Result<Folder> {
         let mut folder = Folder::default();
@@ -145,6 +161,10 @@ impl<'a> Plan<'a> {
         }
         Ok(folder)
     }
+}
+
+fn by_name(folder: Folder) -> HashMap<String, Tree> {
+    folder.entries.into_iter().map(|(name, tree)| (name.to_string_lossy().into_owned(), tree)).collect()
 }
 
 /// The path of an input or output is the author's own text, so it may stand wherever theirs may.

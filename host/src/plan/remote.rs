@@ -23,12 +23,30 @@ pub(crate) struct RemoteInput {
     pub uri: String,
     /// Its place in the input folder.
     pub path: PathBuf,
+    /// Another place there, if the File has two names.
+    pub second_path: Option<PathBuf>,
     pub is_folder: bool,
+    /// Whether it is a side file that may be absent.
+    pub is_optional: bool,
     /// Whether the task file gave it, and not the caller.
     pub is_default: bool,
 }
 
 impl RemoteInput {
+    pub(super) fn file(input: &str, uri: &str, path: &Path) -> Self {
+        let (name, uri, path) = (input.to_owned(), uri.to_owned(), path.to_owned());
+        Self { name, uri, path, second_path: None, is_folder: false, is_optional: false, is_default: false }
+    }
+
+    /// Puts `tree` at this input's places in the input folder.
+    pub fn put(&self, mut tree: Tree, folder: &mut Folder) {
+        if let Some(second_path) = &self.second_path {
+            tree = tree.with_two_names();
+            folder.insert_at(second_path, tree.clone());
+        }
+        folder.insert_at(&self.path, tree);
+    }
+
     /// Refuses what stevo would not fetch, without looking.
     pub fn check(&self) -> Result<()> {
         let checked = if self.is_default {
@@ -52,7 +70,11 @@ impl RemoteInput {
 
     async fn list(&self) -> Result<Listing> {
         let location = Location::parse(&self.uri)?;
-        if self.is_folder { Listing::of_folder(&location).await } else { Listing::of_file(&location).await }
+        match self {
+            Self { is_folder: true, .. } => Listing::of_folder(&location).await,
+            Self { is_optional: true, .. } => Listing::of_optional_file(&location).await,
+            _ => Listing::of_file(&location).await,
+        }
     }
 }
 
@@ -71,25 +93,25 @@ impl Plan<'_> {
         self.remote.iter().try_for_each(RemoteInput::check)?;
         let (mut trees, mut downloads) = (Vec::new(), Vec::new());
         for input in self.remote.extract_if(.., |input| input.is_url()) {
-            let (tree, download) =
-                urls.get(&input.uri, scratch, cancel).map_err(|error| input.blame(error))?;
-            trees.push((input.path, tree));
+            let fetched = urls.get(&input.uri, input.is_optional, scratch, cancel);
+            let (tree, download) = fetched.map_err(|error| input.blame(error))?;
+            trees.extend(tree.map(|tree| (input, tree)));
             downloads.push(download);
         }
         if !trees.is_empty() {
-            self.staged = self.staged_with(trees);
+            self.staged = self.staged_with(trees.iter().map(|(input, tree)| (input, tree.clone())));
         }
         Ok((self, downloads))
     }
 
-    /// The staged inputs, with each of `trees` at its path among them.
-    fn staged_with(&self, trees: Vec<(PathBuf, Tree)>) -> HashMap<String, Tree> {
+    /// The staged inputs, with each of `trees` in place of its remote input.
+    fn staged_with<'r>(&self, trees: impl Iterator<Item = (&'r RemoteInput, Tree)>) -> HashMap<String, Tree> {
         let entries = self.staged.iter().map(|(name, tree)| (name.into(), tree.clone())).collect();
         let mut folder = Folder { entries, ..Folder::default() };
-        for (path, tree) in trees {
-            folder.insert_at(&path, tree);
+        for (input, tree) in trees {
+            input.put(tree, &mut folder);
         }
-        folder.entries.into_iter().map(|(name, tree)| (name.to_string_lossy().into_owned(), tree)).collect()
+        super::by_name(folder)
     }
 
     /// Each input in a bucket, with what it held when this was first called.
@@ -109,7 +131,7 @@ impl Plan<'_> {
                 self.listings.get_or_init(|| listings)
             }
         };
-        Ok(in_buckets().zip(listings).collect())
+        Ok(in_buckets().zip(listings).filter(|(_, listing)| !listing.is_empty()).collect())
     }
 
     /// The input folder with each remote input in it, for as long as the downloads are kept.
@@ -122,7 +144,7 @@ impl Plan<'_> {
         let (mut folder, listed) = (self.input_folder()?, self.listed(cancel)?);
         let claimed: Vec<_> = listed.iter().map(|(_, listing)| downloads.claim(listing, scratch)).collect();
         for ((input, _), download) in listed.iter().zip(&claimed) {
-            folder.insert_at(&input.path, download.tree(cancel).map_err(|error| input.blame(error))?);
+            input.put(download.tree(cancel).map_err(|error| input.blame(error))?, &mut folder);
         }
         Ok((folder, claimed))
     }
@@ -130,7 +152,7 @@ impl Plan<'_> {
     /// The same call for a cache key: each placeholder holds the versions of its objects.
     pub(crate) fn with_versions(&self, cancel: &Cancel) -> Result<Self> {
         let listed = self.listed(cancel)?.into_iter();
-        let versions = listed.map(|(input, listing)| (input.path.clone(), Tree::from(listing.digest())));
-        Ok(Self { staged: self.staged_with(versions.collect()), ..self.clone() })
+        let versions = listed.map(|(input, listing)| (input, Tree::from(listing.digest())));
+        Ok(Self { staged: self.staged_with(versions), ..self.clone() })
     }
 }

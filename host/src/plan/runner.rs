@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use stevo_plugin::value::{Map, Type, Value};
 
+use super::OutputPaths;
 use super::bare_paths::with_path_filters;
 use crate::error::{Error, Result};
 use crate::event::Cancel;
@@ -81,7 +82,9 @@ impl Runner {
             Checked { task, lowered, engine, backend, config, plugins, renderer, formats, converters }.into(),
         );
         if !runner.0.task.is_registered() {
-            let template = runner.template(runner.0.task.inputs.values().map(|input| &input.ty));
+            OutputPaths::check(&runner)?;
+            let types = runner.0.task.inputs.values().map(|input| &input.ty);
+            let template = runner.template(types, &OutputPaths::default());
             runner.0.renderer.check(&template)?.map_err(|problem| runner.template_error(problem))?;
         }
         Ok(runner)
@@ -135,14 +138,19 @@ impl Runner {
         &self,
         given: &Map,
         seen: &[(Type, Value)],
+        output_paths: &OutputPaths,
         cancel: &Cancel,
     ) -> Result<Vec<Vec<Piece>>> {
         if let Some(backend) = &self.0.backend {
             return (backend.render)(self.container_task(), given);
         }
-        let template = self.template(seen.iter().map(|(ty, _)| ty));
+        let template = self.template(seen.iter().map(|(ty, _)| ty), output_paths);
         let rendered = self.0.renderer.render(&template, seen.iter().map(|(_, value)| value), cancel)?;
         rendered.map_err(|problem| self.template_error(problem))
+    }
+
+    pub(super) fn renderer(&self) -> &Renderer {
+        &self.0.renderer
     }
 
     pub(crate) fn stages_inputs(&self) -> bool {
@@ -188,12 +196,12 @@ impl Runner {
     }
 
     /// What the renderer sees, given the inputs' types.
-    fn template<'a>(&'a self, types: impl Iterator<Item = &'a Type>) -> Template {
+    fn template<'a>(&'a self, types: impl Iterator<Item = &'a Type>, output_paths: &OutputPaths) -> Template {
         let task = self.container_task();
         let outputs = task.outputs.iter().map(|(name, output)| {
             let path = match output.glob {
                 Some(_) => task.output_data_dir.clone(),
-                None => format!("{}/{}", task.output_data_dir, output.path(name)),
+                None => format!("{}/{}", task.output_data_dir, output_paths.of(name, output)),
             };
             (name.clone(), path)
         });

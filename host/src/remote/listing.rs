@@ -59,6 +59,16 @@ impl Listing {
         Ok(Self { files: vec![(PathBuf::new(), object)], ..Self::default() })
     }
 
+    /// It is empty if there is no such object.
+    pub async fn of_optional_file(location: &Location) -> Result<Self> {
+        let files = Vec::from_iter(location.object().await?.map(|object| (PathBuf::new(), object)));
+        Ok(Self { files, ..Self::default() })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.folders.is_empty()
+    }
+
     pub async fn of_folder(location: &Location) -> Result<Self> {
         let objects = location.children().await?;
         if objects.is_empty() {

@@ -32,6 +32,13 @@ pub(crate) fn parse_url(url: &str) -> Result<Url> {
     Url::parse(url).map_err(|cause| Error::request(format!("`{url}` is not a valid URL: {cause}")))
 }
 
+/// The last part of a URL's path, if that can name a file.
+pub(crate) fn url_file_name(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok()?;
+    let name = percent_encoding::percent_decode_str(url.path_segments()?.next_back()?).decode_utf8().ok()?;
+    files::is_file_name(&name).then(|| name.into_owned())
+}
+
 /// The downloads of one session.
 #[derive(Default)]
 pub(crate) struct UrlFiles {
@@ -42,21 +49,31 @@ pub(crate) struct UrlFiles {
 /// It stays on this machine until its last user drops it.
 pub(crate) struct UrlFile {
     path: PathBuf,
-    tree: OnceLock<Result<Tree>>,
+    /// None if the server has no such file.
+    tree: OnceLock<Result<Option<Tree>>>,
 }
 
 impl UrlFiles {
-    /// Downloads `url` into `folder`, unless another call has.
-    pub fn get(&self, url: &str, folder: &Path, cancel: &Cancel) -> Result<(Tree, Arc<UrlFile>)> {
+    /// Downloads `url` into `folder`, unless another call has. If it `is_optional`, the server need not have it.
+    pub fn get(
+        &self,
+        url: &str,
+        is_optional: bool,
+        folder: &Path,
+        cancel: &Cancel,
+    ) -> Result<(Option<Tree>, Arc<UrlFile>)> {
         let file = self.claim(url, folder);
         let tree = file.tree.get_or_init(|| {
             let (client, url) = (self.client()?, parse_url(url)?);
             let is_temporary = |error: &Error| error.kind() == ErrorKind::Engine;
             let download =
                 (|| download(client, &url, &file.path)).retry(retries(MAX_RETRIES)).when(is_temporary);
-            block_on(cancel.guard(download)).and_then(|()| Tree::scan(&file.path))
+            block_on(cancel.guard(download))?.then(|| Tree::scan(&file.path)).transpose()
         });
-        Ok((tree.clone()?, file))
+        match tree.clone()? {
+            None if !is_optional => Err(refused(&parse_url(url)?, StatusCode::NOT_FOUND)),
+            tree => Ok((tree, file)),
+        }
     }
 
     fn claim(&self, url: &str, folder: &Path) -> Arc<UrlFile> {
@@ -66,8 +83,10 @@ impl UrlFiles {
         }
         // Looking only now and then keeps a sheet of many URLs linear.
         if by_url.len() < 64 || by_url.len().is_multiple_of(by_url.len().isqrt()) {
-            let kept: u64 =
-                by_url.values().filter_map(|file| Some(file.tree.get()?.as_ref().ok()?.size())).sum();
+            let kept: u64 = by_url
+                .values()
+                .filter_map(|file| Some(file.tree.get()?.as_ref().ok()?.as_ref()?.size()))
+                .sum();
             if files::free_bytes(folder).is_some_and(|free| kept > free / KEPT_PART_OF_DISK) {
                 by_url.retain(|_, file| Arc::strong_count(file) > 1);
             }
@@ -93,23 +112,31 @@ impl Drop for UrlFile {
     }
 }
 
-/// An error of kind `Engine` is the server's or the network's, and worth another try.
-async fn download(client: &Client, url: &Url, path: &Path) -> Result<()> {
+fn failure(url: &Url, kind: ErrorKind, why: &str) -> Error {
     // A password or a query may be a credential.
-    let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
-    let failure = |kind, why: String| Error::new(kind, format!("cannot download `{shown}`: {why}"));
+    Error::new(kind, format!("cannot download `{}{}`: {why}", url.origin().ascii_serialization(), url.path()))
+}
+
+fn refused(url: &Url, status: StatusCode) -> Error {
+    let is_busy = matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
+    let kind = if status.is_server_error() || is_busy { ErrorKind::Engine } else { ErrorKind::Request };
+    failure(url, kind, &format!("the server answers {status}"))
+}
+
+/// Gives whether the server has the file. An error of kind `Engine` is the server's or the network's, and
+/// worth another try.
+async fn download(client: &Client, url: &Url, path: &Path) -> Result<bool> {
     let broken = |cause: reqwest::Error| {
         let kind =
             if cause.is_redirect() || cause.is_builder() { ErrorKind::Request } else { ErrorKind::Engine };
-        failure(kind, crate::http::cause(cause))
+        failure(url, kind, &crate::http::cause(cause))
     };
     let mut response =
         client.get(url.clone()).header(ACCEPT_ENCODING, "identity").send().await.map_err(broken)?;
-    let status = response.status();
-    if status != StatusCode::OK {
-        let is_busy = matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
-        let kind = if status.is_server_error() || is_busy { ErrorKind::Engine } else { ErrorKind::Request };
-        return Err(failure(kind, format!("the server answers {status}")));
+    match response.status() {
+        StatusCode::OK => {}
+        StatusCode::NOT_FOUND => return Ok(false),
+        status => return Err(refused(url, status)),
     }
     let is_html =
         response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
@@ -123,10 +150,10 @@ async fn download(client: &Client, url: &Url, path: &Path) -> Result<()> {
     while let Some(chunk) = response.chunk().await.map_err(broken)? {
         // Some servers call everything HTML, so the body must look like it too.
         if std::mem::take(&mut may_be_error_page) && chunk.trim_ascii_start().starts_with(b"<") {
-            return Err(failure(ErrorKind::Request, "the server gives a web page in its place".to_owned())
+            return Err(failure(url, ErrorKind::Request, "the server gives a web page in its place")
                 .hint("it may want a login; if the page is what you want, download it and give its path"));
         }
         file.write_all(&chunk).on_path("write", path)?;
     }
-    Ok(())
+    Ok(true)
 }

@@ -145,7 +145,11 @@ impl Call<'_> {
                 (self.entry.result, self.entry.reused_from) = (entry.result, Some(origin));
                 self.succeed(identity);
                 session.run.add(self.entry, false, mask)?;
-                self.deliver(values, &results, &files, existing, None).map(Some)
+                // Only now is the name known that a glob gave.
+                let has_new_names =
+                    self.plan.result_names(Some(&values)).len() > self.plan.result_names(None).len();
+                let completed = has_new_names.then(|| self.existing(&values)).transpose()?;
+                self.deliver(values, &results, &files, completed.as_ref().unwrap_or(existing), None).map(Some)
             }
             Lookup::Format1(found) => {
                 self.observer.notify(Event::CacheHit { run: &found.origin.run });
@@ -207,7 +211,7 @@ impl Call<'_> {
         let TaskContext { session, reuse, .. } = self.context;
         let mut hashed_again = None;
         for (name, content) in &identity.inputs.contents {
-            let changes = Changes::of([&self.plan.staged[name]], session.run.store.home());
+            let changes = Changes::of([&self.plan.staged_input(name)], session.run.store.home());
             if changes.edited.is_none() && changes.may_be_edited && hashed_again.is_none() {
                 let (plan, _) = self.context.with_urls_fetched(self.plan.refreshed(self.cancel)?)?;
                 hashed_again = Some(reuse.inputs_key(&plan, self.cancel)?);
@@ -276,14 +280,16 @@ impl Call<'_> {
 
         // The caller may have put something in `--out` while the task ran, which is no wrong request.
         let existing =
-            session.out.as_ref().map(|out| out.existing(self.plan.runner.task(), self.place, cancel));
-        let existing =
-            existing.transpose().map_err(|error| error.recast(ErrorKind::Request, ErrorKind::System));
-        let existing = existing?.unwrap_or_default();
+            self.existing(&values).map_err(|error| error.recast(ErrorKind::Request, ErrorKind::System))?;
         let stored = Tree::from(files.clone());
         files.entries.retain(|name, _| !existing.has(name, &results[&FileName(name.clone())]));
         let outputs = self.deliver(values, &results, &files, &existing, remainder)?;
         run.objects.release(&written, &stored).map(|()| outputs)
+    }
+
+    fn existing(&self, values: &Outputs) -> Result<Existing> {
+        let Some(out) = &self.context.session.out else { return Ok(Existing::default()) };
+        out.existing(self.plan, self.place, Some(values), self.cancel)
     }
 
     fn succeed(&mut self, identity: &Identity) {
@@ -304,9 +310,8 @@ impl Call<'_> {
         let folder = match out {
             None => deliver_to_run(run, place, files, cancel)?,
             Some(out) => {
-                let task = self.plan.runner.task();
                 out.deliver(
-                    Delivered { task, run: run.id(), place, existing, remainder, cancel },
+                    Delivered { plan: self.plan, run: run.id(), place, existing, remainder, cancel },
                     results,
                     files,
                 )?;

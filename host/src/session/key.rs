@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use crate::engine::SecretValues;
 use crate::error::Result;
 use crate::event::Cancel;
-use crate::files::{Digest, Digests, Manifest};
+use crate::files::{Digest, Digests};
 use crate::store::format1;
 use crate::task::CacheBehavior;
 use crate::{Plan, Runner, Store, Task};
@@ -118,12 +118,12 @@ impl InputsKey {
         let (mut contents, mut values) = (Parts::new(), Vec::new());
         for (name, seen) in task.inputs.keys().zip(&plan.seen) {
             if !task.cache.ignored_inputs.contains(name) {
-                let manifest = Manifest::of(&plan.staged[name], &mut |file| digests.of_input(file, cancel))?;
+                let manifest = digests.of_input_tree(&plan.staged_input(name), cancel)?;
                 contents.insert(name.clone(), manifest.digest());
                 values.push(seen);
             }
         }
         let argv = command_counts(task).then(|| plan.argv());
-        Ok(Self { digest: Digests::of_json(&(&contents, values, argv)), contents })
+        Ok(Self { digest: Digests::of_json(&(&contents, values, argv, plan.naming())), contents })
     }
 }

@@ -136,8 +136,7 @@ impl Previewer<'_> {
         self.calls += 1;
         let inputs = reuse.inputs_key(plan, cancel)?;
         let call = Identity { replicate: turn.announce(&inputs.digest), inputs };
-        let existing =
-            session.out.as_ref().and_then(|out| out.existing(plan.runner.task(), place, cancel).ok());
+        let existing = session.out.as_ref().and_then(|out| out.existing(plan, place, None, cancel).ok());
         Ok(match reuse.find(plan, &call, &existing.unwrap_or_default())? {
             Lookup::Miss { is_damaged } => {
                 Forecast::WouldRun { reason: reuse.explain_miss(plan, &call, is_damaged)? }

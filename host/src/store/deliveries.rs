@@ -17,6 +17,9 @@ pub(crate) struct Delivery {
     pub path: PathBuf,
     /// Stands for the task's file and name, which stay the same when the task is edited.
     pub task: String,
+    /// Stands for the call's values and paths, which stay the same when its result is renamed.
+    #[serde(default)]
+    pub call: String,
     pub content: Digest,
     /// In a bucket, the versions of its objects, since they cannot be hashed without a download.
     #[serde(default, skip_serializing_if = "Option::is_none")]

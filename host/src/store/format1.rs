@@ -14,6 +14,7 @@ use super::{Origin, Store, names_in};
 use crate::event::Cancel;
 use crate::files::{Digest, Digests, Folder, Manifest, Tree, fingerprint, read_json};
 use crate::packed::Packed;
+use crate::task::Output;
 use crate::{Outputs, Task};
 
 /// Format 1 had the hash of each bundled plugin in its keys. These are those of version 0.1.0.
@@ -161,6 +162,7 @@ impl Format1 {
 
     /// A result from a warm container is not taken for a fresh one.
     fn found(&self, task: &Task, origin: Origin, values: Outputs, files: Folder) -> Option<Found> {
+        let (values, files) = with_todays_names(task, values, files)?;
         let was_warm =
             || self.store.record(&origin.run).is_ok_and(|record| !record.task["reusable"].is_null());
         (task.reusable.is_some() || !was_warm()).then(|| Found { origin: origin.clone(), values, files })
@@ -189,9 +191,49 @@ impl Format1 {
     }
 }
 
+/// Format 1 named each result after its output. It took a placeholder in `file` or `glob` for plain text, so
+/// it has no result for such a task.
+fn with_todays_names(task: &Task, mut values: Outputs, old: Folder) -> Option<(Outputs, Folder)> {
+    if task.outputs.values().any(|output| output.template().is_some()) {
+        return None;
+    }
+    let renamed = |path: &Path| {
+        let mut parts = path.iter();
+        let old_name = parts.next().unwrap_or_default().to_string_lossy();
+        let output = task.outputs.get(&*old_name);
+        let name = output.map_or(&*old_name, |output| Output::result_name(&old_name, output.path(&old_name)));
+        [name.as_ref()].into_iter().chain(parts).collect::<PathBuf>()
+    };
+    values.move_paths(&renamed);
+    let entries = old.entries.into_iter().map(|(name, tree)| (renamed(name.as_ref()).into(), tree));
+    Some((values, Folder { entries: entries.collect(), ..Folder::default() }))
+}
+
 fn restore(task: &Task, mut outputs: IndexMap<String, Packed>, exact: &Exact) -> Option<Outputs> {
     for (name, text) in exact {
         outputs.insert(name.clone(), Packed::new(BASE64_STANDARD.decode(text).ok()?, usize::MAX).ok()?);
     }
     Outputs::unpacked(task.output_types(), outputs)
+}
+
+#[cfg(test)]
+mod tests {
+    use stevo_plugin::value::{Map, Value};
+
+    use super::*;
+
+    #[test]
+    fn a_result_gets_the_name_that_file_gives_and_none_is_found_for_a_placeholder() {
+        let renamed = |file: &str| {
+            let task = format!("image = 'a'\noutputs.o = {{ type = 'File', file = '{file}' }}");
+            let task = Task::parse(&task, crate::Syntax::Toml, "/").unwrap();
+            let mut files = Folder::default();
+            files.insert("o", Vec::new());
+            let values = Map::from([("o".to_owned(), Value::File("o".to_owned()))]);
+            let (values, files) = with_todays_names(&task, values.into(), files)?;
+            Some((values["o"].clone(), Vec::from_iter(files.entries.into_keys())))
+        };
+        assert_eq!(renamed("d/x.gz"), Some((Value::File("x.gz".to_owned()), vec!["x.gz".into()])));
+        assert_eq!(renamed("{{.inputs.s}}"), None);
+    }
 }

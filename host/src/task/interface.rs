@@ -6,6 +6,7 @@ use globset::{GlobBuilder, GlobSet};
 use serde::Serialize;
 use stevo_plugin::value::{Map, Origin, Type, Value};
 
+use super::SideFile;
 use super::read::{flag, word};
 use super::type_spelling::read_type;
 use crate::document::{Entry, Fields, Kind, Mismatch, Node};
@@ -33,6 +34,9 @@ pub struct Input {
     /// Whether the task gets a private copy that it may change and write beside.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub writable: bool,
+    /// The files that come with each of its Files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub beside: Vec<SideFile>,
     /// For the plugin that offers its type.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub options: Map,
@@ -48,15 +52,18 @@ pub struct Output {
     /// What it means.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub help: Option<String>,
-    /// Its path in the output folder, if that is not its name.
+    /// Its path in the output folder, if that is not its name. It may hold placeholders.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// The stream that it is read from, in place of a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<Stream>,
-    /// A pattern for the files of a list.
+    /// A pattern for its one file, or for the files of a list. It may hold placeholders.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub glob: Option<String>,
+    /// The files that go with each of its Files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub beside: Vec<SideFile>,
     /// Whether white space around a `str` is cut.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub trim: bool,
@@ -73,7 +80,8 @@ impl Input {
 
     pub(super) fn read(entry: &Entry) -> Result<Self, Mismatch> {
         let table = as_table(entry)?;
-        let fields = table.fields(&["type", "default", "help", "choices", "writable", "options"])?;
+        let fields =
+            table.fields(&["type", "default", "help", "choices", "writable", "beside", "options"])?;
         let ty = fields.required("type", read_type)?;
         let choices = |node: &Node| match ty.innermost() {
             Type::File | Type::Dir | Type::Dict => Err(node.mismatch(format!("cannot be set for a {ty}"))),
@@ -85,6 +93,7 @@ impl Input {
             help: fields.optional("help", Node::text)?,
             choices: fields.or_default("choices", choices)?,
             writable: fields.or_default("writable", flag)?,
+            beside: read_side_files(fields, &ty)?,
             options: read_options(fields, &ty)?,
             ty,
         };
@@ -121,7 +130,7 @@ impl Input {
 impl Output {
     pub(super) fn read(entry: &Entry) -> Result<Self, Mismatch> {
         let table = as_table(entry)?;
-        let fields = table.fields(&["type", "help", "file", "from", "glob", "trim", "options"])?;
+        let fields = table.fields(&["type", "help", "file", "from", "glob", "beside", "trim", "options"])?;
         let ty = fields.required("type", read_type)?;
         let streams = Stream::BOTH.map(|stream| (stream.name(), stream));
         let output = Self {
@@ -129,6 +138,7 @@ impl Output {
             file: fields.optional("file", relative_path)?,
             from: fields.optional("from", |node| node.choice(&streams))?,
             glob: fields.optional("glob", pattern)?,
+            beside: read_side_files(fields, &ty)?,
             trim: fields.or_default("trim", flag)?,
             options: read_options(fields, &ty)?,
             ty,
@@ -138,8 +148,10 @@ impl Output {
         let lists_files = matches!(output.ty.required(), Type::List(item) if is_file_like(item));
         if let [first, second, ..] = sources[..] {
             Err(fields.refuse(second, format!("cannot stand beside `{first}`")))
-        } else if output.glob.is_some() && !lists_files {
-            Err(fields.refuse("glob", "is only for a list of files").hint("declare the type `list[File]`"))
+        } else if output.glob.is_some() && !lists_files && !output.is_one_file() {
+            Err(fields.refuse("glob", "is only for files").hint("declare the type `File` or `list[File]`"))
+        } else if output.from.is_some() && !output.beside.is_empty() {
+            Err(fields.refuse("beside", "is not for a stream").hint("write the output to a file"))
         } else if output.from.is_some() && output.ty.holds_paths() && *output.ty.required() != Type::File {
             Err(fields.refuse("from", format!("cannot give a {}", output.ty)))
         } else if output.trim && is_file_like(output.ty.innermost()) {
@@ -149,9 +161,24 @@ impl Output {
         }
     }
 
-    /// Its path in the output folder, given its name.
+    /// Whether it is one file or folder, and no list or dict of them.
+    pub(crate) fn is_one_file(&self) -> bool {
+        is_file_like(self.ty.required())
+    }
+
+    /// Its `file` or `glob`, if that must be rendered for each call.
+    pub(crate) fn template(&self) -> Option<&str> {
+        self.file.as_deref().or(self.glob.as_deref()).filter(|text| has_placeholders(text))
+    }
+
+    /// Its path in the output folder as it was written, given its name.
     pub(crate) fn path<'a>(&'a self, name: &'a str) -> &'a str {
         self.file.as_deref().unwrap_or(name)
+    }
+
+    /// The name of the result that the output `name` writes at `path`.
+    pub(crate) fn result_name<'a>(name: &'a str, path: &'a str) -> &'a str {
+        Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(name)
     }
 
     /// It is a set of one, because a lone glob panics if it is too complex to compile.
@@ -200,6 +227,17 @@ fn read_options(fields: Fields, ty: &Type) -> Result<Map, Mismatch> {
     })
 }
 
+fn read_side_files(fields: Fields, ty: &Type) -> Result<Vec<SideFile>, Mismatch> {
+    fields.or_default("beside", |node| match ty.innermost() {
+        Type::File => node.items(SideFile::read),
+        _ => Err(node.mismatch("is only for a File")),
+    })
+}
+
+fn has_placeholders(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
 fn relative_path(node: &Node) -> Result<String, Mismatch> {
     let text = word(node)?;
     if Path::new(&text).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
@@ -211,6 +249,8 @@ fn relative_path(node: &Node) -> Result<String, Mismatch> {
 
 fn pattern(node: &Node) -> Result<String, Mismatch> {
     let pattern = relative_path(node)?;
-    Output::matcher(&pattern).map_err(|why| node.is_not("a pattern").hint(why))?;
+    if !has_placeholders(&pattern) {
+        Output::matcher(&pattern).map_err(|why| node.is_not("a pattern").hint(why))?;
+    }
     Ok(pattern)
 }

@@ -15,6 +15,7 @@ mod retries;
 mod script;
 mod secret;
 mod shell_command;
+mod side_file;
 mod timing;
 mod type_spelling;
 
@@ -37,6 +38,7 @@ pub use retries::{Backoff, Retries};
 pub use secret::Secret;
 use serde::Serialize;
 pub(crate) use shell_command::has_short_option;
+pub use side_file::SideFile;
 use stevo_plugin::value::Map;
 pub use timing::Timeout;
 pub(crate) use timing::{duration, positive_duration};
@@ -226,9 +228,15 @@ impl Task {
         self.entrypoint.as_deref().unwrap_or(if self.script.is_some() { &[] } else { image_entrypoint })
     }
 
+    /// The entry of the input folder in which an input's Files have their own names. No input can have that name.
+    pub(crate) fn named_entry(input: &str) -> String {
+        format!(".{input}")
+    }
+
     /// Whether the task may change this entry of its input folder.
     pub(crate) fn is_writable(&self, entry: impl AsRef<OsStr>) -> bool {
-        entry.as_ref().to_str().and_then(|name| self.inputs.get(name)).is_some_and(|input| input.writable)
+        let name = entry.as_ref().to_str().map(|entry| entry.strip_prefix('.').unwrap_or(entry));
+        name.and_then(|name| self.inputs.get(name)).is_some_and(|input| input.writable)
     }
 
     pub(crate) fn access_to(&self, entry: &OsStr) -> Access {
@@ -251,7 +259,7 @@ impl Task {
         self.outputs.iter().map(|(name, output)| (name, &output.ty))
     }
 
-    /// The outputs that take a place in a folder of results.
+    /// The outputs whose results hold files.
     pub(crate) fn file_outputs(&self) -> impl Iterator<Item = &String> {
         self.output_types().filter(|(_, ty)| ty.holds_paths()).map(|(name, _)| name)
     }

@@ -44,9 +44,7 @@ impl Handle {
     pub async fn upload(&self, folder: &Path, trees: Vec<(PathBuf, Tree, Access)>) -> Result<()> {
         let client = &self.client;
         let path = folder.to_string_lossy().into_owned();
-        let pack = move |packer: &mut Packer| {
-            trees.iter().try_for_each(|(name, tree, access)| archive::pack(packer, name, tree, *access))
-        };
+        let pack = move |packer: &mut Packer| archive::pack(packer, trees);
         let upload = send(pack, async |body| {
             let options = UploadToContainerOptions { path, ..UploadToContainerOptions::default() };
             let docker = client.unhurried();

@@ -48,7 +48,7 @@ impl<'a> PodRemainder<'a> {
             for (path, object) in &listing.files {
                 remainder.add(below(&root, path), Source::Bucket(object.clone()))?;
             }
-            remainder.inputs.insert_at(&input.path, Tree::scan(&root)?);
+            input.put(Tree::scan(&root)?, &mut remainder.inputs);
         }
         aside.map_or(Ok(()), |aside| remainder.replace_links(&slot.outputs, aside))?;
         Ok(remainder)

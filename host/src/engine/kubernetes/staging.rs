@@ -87,13 +87,13 @@ pub(super) fn send_inputs(pod: &PodHandle, attempt: &Attempt) -> Result<(), Stop
         Script { purpose: "send the inputs", container: STAGE_IN, text: &script!("receive"), arguments: &[] };
     let sent = pod.exec(&script, |channel| {
         let mut packer = tar::Builder::new(BufWriter::with_capacity(BUFFER_BYTES, &mut *channel));
-        for (name, tree) in &attempt.inputs.entries {
-            archive::pack(&mut packer, &Path::new("inputs").join(name), tree, task.access_to(name))?;
-        }
+        let inputs = attempt.inputs.entries.iter();
+        let inputs =
+            inputs.map(|(name, tree)| (Path::new("inputs").join(name), tree.clone(), task.access_to(name)));
         // tar takes an archive that ends early, so the script looks for the last entry.
-        for (name, text) in orders.iter().cloned().chain([("whole", String::new())]) {
-            archive::pack(&mut packer, name.as_ref(), &Tree::from(text), Access::AnyReads)?;
-        }
+        let rest = orders.iter().cloned().chain([("whole", String::new())]);
+        let rest = rest.map(|(name, text)| (name.into(), Tree::from(text), Access::AnyReads));
+        archive::pack(&mut packer, inputs.chain(rest))?;
         packer.into_inner()?.flush()
     });
     sent.map(drop)
@@ -110,8 +110,11 @@ fn fetch_orders(task: &Task, attempt: &Attempt) -> Result<Vec<(&'static str, Str
         (format!("{NEEDS_CURL}umask 022\n"), String::new(), Vec::new());
     for (input, listing) in listed {
         let root = Path::new("inputs").join(&input.path);
-        before += &format!("rm {}\n", word(&root));
+        before += &format!("rm -f {}\n", word(&root));
         before.extend(listing.folders.iter().map(|path| format!("mkdir {}\n", word(&below(&root, path)))));
+        if let Some(second) = &input.second_path {
+            after += &format!("ln -f {} {}\n", word(&root), word(&Path::new("inputs").join(second)));
+        }
         if task.is_writable(&input.name) {
             after += &format!("chmod -R a+w {}\n", word(&root));
         }

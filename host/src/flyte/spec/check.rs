@@ -145,6 +145,14 @@ impl Survey<'_> {
             } else if has_local_default(input) {
                 self.differs(format_args!("input `{name}` cannot be deployed with a default that is no URI"));
             }
+            if !input.beside.is_empty() {
+                let what = format!("`beside` on input `{name}`");
+                self.refuse(
+                    &["inputs", name, "beside"],
+                    what,
+                    "declare each side file as an input, or take a Dir",
+                );
+            }
             if !input.choices.is_empty() {
                 self.differs(format_args!(
                     "the `choices` of `{name}` are checked only when this file is run"
@@ -158,6 +166,7 @@ impl Survey<'_> {
             ("file", output.path(name) != name),
             ("from", output.from.is_some()),
             ("glob", output.glob.is_some()),
+            ("beside", !output.beside.is_empty()),
         ];
         for (key, _) in sources.iter().filter(|(_, is_set)| *is_set) {
             let hint = format!("have the task write {}/{name}", self.task.output_data_dir);

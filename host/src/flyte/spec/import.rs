@@ -178,7 +178,15 @@ fn inputs(spec: &Message) -> Result<IndexMap<String, Input>> {
     let input = |(name, variable): (String, Message)| {
         let Output { ty, help, .. } = output(&variable)?;
         let choices = choices(&variable.get("type").to_struct()?);
-        let mut input = Input { ty, default: None, help, choices, writable: false, options: Map::new() };
+        let mut input = Input {
+            ty,
+            default: None,
+            help,
+            choices,
+            writable: false,
+            beside: Vec::new(),
+            options: Map::new(),
+        };
         if let Some(literal) = defaults.get(&name) {
             let value = literal.to_struct::<Literal>()?.to_value().ok();
             let is_readable = value.is_some();
@@ -197,7 +205,16 @@ fn output(variable: &Message) -> Result<Output> {
     let declared = variable.get("type");
     let ty = declared.to_struct::<LiteralType>()?.to_type().unwrap_or(Type::Custom(describe(&declared)?));
     let help = Some(variable.text("description")).filter(|help| !help.is_empty());
-    Ok(Output { ty, help, file: None, from: None, glob: None, trim: false, options: Map::new() })
+    Ok(Output {
+        ty,
+        help,
+        file: None,
+        from: None,
+        glob: None,
+        beside: Vec::new(),
+        trim: false,
+        options: Map::new(),
+    })
 }
 
 fn describe(ty: &Message) -> Result<String> {
