@@ -96,7 +96,7 @@ impl PodHandle<'_> {
     /// Waits until a staging container has ended well, or the pod has ended in any other way.
     async fn success_of(&self, container: &str) -> Result<(), Stop> {
         let is_done = |pod: &_| status::ending(pod, container).is_some_and(|ending| ending.exit_code == 0);
-        self.until(|pod| (is_done(pod) && container != super::manifest::STAGE_OUT).then_some(())).await
+        self.until(|pod| (is_done(pod) && container != super::sidecars::STAGE_OUT).then_some(())).await
     }
 
     async fn open<'a>(&'a self, script: &Script<'a>) -> Result<Option<Channel<'a>>, Stop> {

@@ -6,18 +6,15 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::Options;
+use super::sidecars::{self, STAGE_IN, STAGE_OUT};
 use super::template::Template;
-use super::{secrets, settings, staging};
+use super::{secrets, settings};
 use crate::engine::{SecretValues, environment};
 use crate::error::{Error, Result};
 use crate::task::{HOST_NETWORK, ImageName};
 use crate::{Plan, Task};
 
 pub(super) const RUN_LABEL: &str = "stevo.run";
-/// The container that takes the inputs, and ends before the task starts.
-pub(super) const STAGE_IN: &str = "stevo-in";
-/// The container that outlives the task, to give up its outputs.
-pub(super) const STAGE_OUT: &str = "stevo-out";
 const STAGING_IMAGE: &str = "busybox:1.37.0-musl";
 const S3_STAGING_IMAGE: &str = "curlimages/curl:8.11.1";
 const GPU_RESOURCE: &str = "nvidia.com/gpu";
@@ -116,14 +113,14 @@ impl<'a> Blueprint<'a> {
         self.pod(spec)
     }
 
-    /// A pod that has `carried` inputs waits for none.
+    /// A pod that has its inputs `inline` waits for none.
     pub fn task_pod(
         &self,
         plan: &Plan,
         argv: &[String],
         memory_bytes: Option<u64>,
         image: &str,
-        carried: Option<&str>,
+        inline: Option<&str>,
     ) -> Result<Json> {
         let task = self.task;
         let mut container = self.template.primary.clone();
@@ -141,13 +138,13 @@ impl<'a> Blueprint<'a> {
 
         let mut spec = self.spec();
         let scratch = |name| json!({ "name": name, "emptyDir": {} });
-        extend(&mut spec["volumes"], staging::VOLUMES.map(|(name, _)| scratch(name)));
-        extend(&mut container["volumeMounts"], staging::task_mounts(task));
+        extend(&mut spec["volumes"], sidecars::VOLUMES.map(|(name, _)| scratch(name)));
+        extend(&mut container["volumeMounts"], sidecars::task_mounts(task));
         self.add_secrets_and_shm(&mut spec, &mut container);
 
         let uses_s3 = !plan.remote.is_empty() || self.sends_results();
-        let stage_in = self.staging_container(STAGE_IN, uses_s3, &staging::before_task(task, carried));
-        let stage_out = self.staging_container(STAGE_OUT, uses_s3, &staging::wait_with_outputs(task));
+        let stage_in = self.staging_container(STAGE_IN, uses_s3, &sidecars::before_task(task, inline));
+        let stage_out = self.staging_container(STAGE_OUT, uses_s3, &sidecars::wait_with_outputs(task));
         for (list, own) in [("initContainers", vec![stage_in]), ("containers", vec![container, stage_out])] {
             let others = spec[list].as_array().cloned().unwrap_or_default();
             spec[list] = own.into_iter().chain(others).collect();
@@ -207,7 +204,7 @@ impl<'a> Blueprint<'a> {
     }
 
     fn set_command(&self, container: &mut Json, argv: &[String]) -> Result<()> {
-        let (entrypoint, capture) = (self.task.entrypoint.as_deref(), staging::capture_command(self.task));
+        let (entrypoint, capture) = (self.task.entrypoint.as_deref(), sidecars::capture_command(self.task));
         let whole = [entrypoint.unwrap_or_default(), argv].concat();
         if whole.is_empty() && (entrypoint.is_some() || !capture.is_empty()) {
             return Err(Error::request("there is nothing to run: the task has no command"));
@@ -277,7 +274,7 @@ impl<'a> Blueprint<'a> {
             "image": self.options.staging_image.as_deref().unwrap_or(default),
             "command": ["sh", "-c", literal(script)],
             "resources": staging_resources(),
-            "volumeMounts": staging::VOLUMES.map(|(name, path)| json!({ "name": name, "mountPath": path })),
+            "volumeMounts": sidecars::VOLUMES.map(|(name, path)| json!({ "name": name, "mountPath": path })),
             "terminationMessagePolicy": "FallbackToLogsOnError",
         });
         // It must read whatever the task wrote: as root, or as the task where the template rules that.

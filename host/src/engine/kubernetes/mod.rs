@@ -17,6 +17,7 @@ mod probe;
 mod remote_files;
 mod secrets;
 mod settings;
+mod sidecars;
 mod staging;
 mod status;
 mod template;
@@ -132,13 +133,13 @@ impl Driver for KubernetesDriver {
     fn preview(&self, plan: &Plan, out: Option<&Path>) -> Result<Option<serde_json::Value>> {
         let task = plan.runner.container_task();
         let blueprint = Blueprint::new(task, &self.options, out, "run", "run")?;
-        let carried = inline_inputs::script(plan, &plan.input_folder()?);
+        let inline = inline_inputs::script(plan, &plan.input_folder()?);
         let mut pod = blueprint.task_pod(
             plan,
             plan.argv(),
             task.resources.memory_bytes(),
             &task.image.to_string(),
-            carried.as_deref(),
+            inline.as_deref(),
         )?;
         pod["metadata"]["name"] = blueprint.pod_name(1).into();
         Ok(Some(pod))

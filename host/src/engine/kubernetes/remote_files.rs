@@ -8,9 +8,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::exec::Script;
-use super::manifest::STAGE_OUT;
 use super::pod::PodHandle;
-use super::staging::{NEEDS_CURL, script};
+use super::sidecars::{STAGE_OUT, script};
+use super::staging::NEEDS_CURL;
 use crate::engine::{Attempt, Remainder, Slot};
 use crate::error::{Error, OnPath, Result};
 use crate::files::{self, DiskFile, Folder, Tree};

@@ -1,27 +1,25 @@
 //! Which of a task's settings a pod can enforce.
 
-use super::{secrets, template::Template};
+use super::secrets;
+use super::template::Template;
 use crate::Task;
 use crate::engine::settings::{idle_lines, refusal};
-use crate::error::{Error, Result};
-use crate::task::{EngineKind, HOST_NETWORK, Image};
-
-pub(super) fn refuse(task: &Task, path: &[&str], why: &str) -> Error {
-    refusal(EngineKind::Kubernetes, task, path, why)
-}
+use crate::error::Result;
+use crate::task::EngineKind::Kubernetes;
+use crate::task::{HOST_NETWORK, Image};
 
 /// Refuses what a pod cannot enforce, and gives a line for each setting that means something else there.
 pub(super) fn check(task: &Task) -> Result<Vec<String>> {
     match task.image {
-        Image::Wasm(_) => return Err(refuse(task, &["image"], "it is a WASI command")),
+        Image::Wasm(_) => return Err(refusal(Kubernetes, task, &["image"], "it is a WASI command")),
         Image::Dockerfile(_) => {
-            return Err(refuse(task, &["image"], "a cluster builds no images")
+            return Err(refusal(Kubernetes, task, &["image"], "a cluster builds no images")
                 .hint("push the image to a registry that the cluster can reach, and pass --image"));
         }
         Image::Reference(_) => {}
     }
     if task.network.as_ref().is_some_and(|network| network != HOST_NETWORK) {
-        return Err(refuse(task, &["network"], "every pod is on the cluster's network")
+        return Err(refusal(Kubernetes, task, &["network"], "every pod is on the cluster's network")
             .hint("a NetworkPolicy can pick the pod by a label in `pod_template`"));
     }
     task.check_reach()?;
@@ -30,7 +28,7 @@ pub(super) fn check(task: &Task) -> Result<Vec<String>> {
     let template = Template::of(task)?;
 
     let has_model = task.resources.gpu.as_ref().is_some_and(|gpu| gpu.device.is_some());
-    let mut lines = idle_lines(EngineKind::Kubernetes, [("reusable", task.reusable.is_some())]);
+    let mut lines = idle_lines(Kubernetes, [("reusable", task.reusable.is_some())]);
     if has_model && template.chooses_nodes() {
         lines.push("the model in resources.gpu is left to the nodes that pod_template chooses".to_owned());
     }
@@ -45,7 +43,7 @@ pub(super) fn user(task: &Task) -> Result<Option<(u32, Option<u32>)>> {
     let Some(user) = &task.user else { return Ok(None) };
     let number = |name: &str| {
         if name == "root" { Ok(0) } else { name.parse() }.map_err(|_| {
-            refuse(task, &["user"], "a pod knows users only by number")
+            refusal(Kubernetes, task, &["user"], "a pod knows users only by number")
                 .hint("write it like `1000` or `1000:1000`")
         })
     };

@@ -1,18 +1,12 @@
-//! What the staging containers run, and how data goes to and from them.
-//!
-//! They have the pod's volumes below `/stevo`. The task sees its two folders, and never the rest,
-//! which holds signed URLs.
+//! Sends inputs to a pod and receives its outputs, through its sidecars.
 
-use std::fmt::Write as _;
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::Path;
 
-use serde_json::{Value as Json, json};
-
 use super::Stop;
 use super::exec::{BUFFER_BYTES, Script};
-use super::manifest::{STAGE_IN, STAGE_OUT};
 use super::pod::PodHandle;
+use super::sidecars::{STAGE_IN, STAGE_OUT, script};
 use crate::engine::Attempt;
 use crate::error::Result;
 use crate::files::{self, Access, Tree, archive};
@@ -20,64 +14,8 @@ use crate::remote::below;
 use crate::runtime::block_on;
 use crate::{Task, shell_quote};
 
-pub(super) const VOLUMES: [(&str, &str); 3] =
-    [("stevo-control", "/stevo"), ("stevo-inputs", "/stevo/inputs"), ("stevo-capture", "/stevo/capture")];
-/// Where a task whose streams are kept finds the volume for that.
-const CAPTURE: &str = "/.stevo";
 pub(super) const NEEDS_CURL: &str = "command -v curl >/dev/null || { echo 's3:// needs a staging image with curl, \
     such as curlimages/curl: set STEVO_STAGING_IMAGE' >&2; exit 1; }\n";
-
-/// A script of `scripts/`, without its comments, which every pod would carry.
-macro_rules! script {
-    ($name:literal) => {
-        include_str!(concat!("scripts/", $name, ".sh"))
-            .split_inclusive('\n')
-            .filter(|line| !line.starts_with('#'))
-            .collect::<String>()
-    };
-}
-pub(super) use script;
-
-pub(super) fn task_mounts(task: &Task) -> Vec<Json> {
-    let [(control, _), (inputs, _), (capture, _)] = VOLUMES;
-    let mut mounts = vec![
-        json!({ "name": inputs, "mountPath": task.input_data_dir, "readOnly": !task.has_writable_input() }),
-        json!({ "name": control, "subPath": "outputs", "mountPath": task.output_data_dir }),
-    ];
-    mounts.extend(
-        task.captured_streams()
-            .next()
-            .map(|_| json!({ "name": capture, "mountPath": CAPTURE, "readOnly": true })),
-    );
-    mounts
-}
-
-pub(super) fn before_task(task: &Task, carried: Option<&str>) -> String {
-    carried.map_or_else(|| script!("wait-for-inputs"), str::to_owned)
-        + &task.captured_streams().next().map(|_| script!("lend-shell")).unwrap_or_default()
-}
-
-/// A stream goes through a pipe, since a task that opened `/dev/stdout` again would empty a file.
-pub(super) fn wait_with_outputs(task: &Task) -> String {
-    let mut script = "cd /stevo\ntrap exit TERM\n".to_owned();
-    for name in task.captured_streams().map(crate::Stream::name) {
-        let _ = writeln!(script, "{{ cat capture/{name} >{name}.part; echo $? >{name}.status; }} &");
-    }
-    script + "mkfifo never\nread -r _ <>never\n"
-}
-
-/// What comes before the task's command, if an output is read from one of its streams. A cluster's
-/// log is no use for that: it merges the two, and drops what is old.
-pub(super) fn capture_command(task: &Task) -> Vec<String> {
-    let redirect = |stream: crate::Stream| format!(" {}>{CAPTURE}/{}", stream as u8 + 1, stream.name());
-    let redirections: String = task.captured_streams().map(redirect).collect();
-    if redirections.is_empty() {
-        return Vec::new();
-    }
-    let script = format!("{}exec \"$program\" \"$@\"{redirections}", script!("capture"));
-    let (loader, shell) = (format!("{CAPTURE}/loader"), format!("{CAPTURE}/sh"));
-    [&loader, "--library-path", CAPTURE, &shell, "-c", &script, "sh"].map(str::to_owned).into()
-}
 
 /// Gives the pod its inputs, which lets the task start.
 pub(super) fn send_inputs(pod: &PodHandle, attempt: &Attempt) -> Result<(), Stop> {
@@ -167,16 +105,4 @@ pub(super) fn receive(
         archive::unpack(BufReader::with_capacity(BUFFER_BYTES, channel), into)
     });
     received.map(drop)
-}
-
-/// A prelude for [`receive`] that waits for the last of each kept stream.
-pub(super) fn await_streams(task: &Task) -> String {
-    let wait = |name| {
-        format!(
-            "until [ -s {name}.status ]; do : <>capture/{name}; sleep 0.05; done\n\
-             read -r status <{name}.status\n\
-             [ $status = 0 ] || {{ echo 'its {name} could not be saved' >&2; exit 1; }}\n"
-        )
-    };
-    task.captured_streams().map(crate::Stream::name).map(wait).collect()
 }

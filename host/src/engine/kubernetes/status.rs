@@ -3,8 +3,8 @@
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, ContainerStatus, PodCondition};
 
 use super::Stop;
-use super::manifest::{STAGE_IN, STAGE_OUT};
 use super::object::Pod;
+use super::sidecars::{STAGE_IN, STAGE_OUT};
 use crate::engine::Exit;
 use crate::error::Error;
 use crate::wording::printable;

@@ -2,9 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::settings::refuse;
-use crate::Task;
+use crate::engine::settings::refusal;
 use crate::error::Result;
+use crate::{EngineKind, Task};
 
 /// The lists that stevo adds to.
 const SPEC_LISTS: [&str; 3] = ["containers", "initContainers", "volumes"];
@@ -22,7 +22,9 @@ impl Template {
         let Some(template) = &task.pod_template else {
             return Ok(Self { spec: json!({}), primary: json!({ "name": "task" }) });
         };
-        let refuse = |key, why: &str| Err(refuse(task, &["pod_template", "pod_spec", key], why));
+        let refuse = |key, why: &str| {
+            Err(refusal(EngineKind::Kubernetes, task, &["pod_template", "pod_spec", key], why))
+        };
         let mut spec = template.api_spec();
         if let Some(key) = misshapen(&spec, &SPEC_LISTS, &["/nodeSelector"]) {
             return refuse(key, "it does not have the shape that a PodSpec gives it");

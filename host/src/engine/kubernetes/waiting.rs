@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Event;
 use kube::ResourceExt;
 use kube::api::ListParams;
 
-use super::manifest::{STAGE_IN, STAGE_OUT};
 use super::object::Pod;
+use super::sidecars::{STAGE_IN, STAGE_OUT};
 use super::status::{self, text};
 use super::{Kubernetes, Stop};
 use crate::engine::Exit;

@@ -9,12 +9,11 @@ use futures_util::future::try_join;
 use k8s_openapi::api::core::v1::ContainerStateTerminated;
 
 use super::exec::BUFFER_BYTES;
-use super::manifest::{STAGE_IN, STAGE_OUT};
 use super::object::Pod;
 use super::pod::PodHandle;
 use super::remote_files::PodRemainder;
-use super::staging::{self, script};
-use super::{Kubernetes, Stop, inline_inputs, logs, status};
+use super::sidecars::{self, STAGE_IN, STAGE_OUT, script};
+use super::{Kubernetes, Stop, inline_inputs, logs, staging, status};
 use crate::engine::{Attempt, Exit, Remainder, Slot, Worker};
 use crate::error::{OnPath, Result};
 use crate::event::Stream;
@@ -67,7 +66,7 @@ impl<'a> PodWorker<'a> {
         let (task, received) = (self.engine.setup.task, slot.root.join("received"));
         block_on(pod.until_started(|pod| status::has_started(pod, STAGE_OUT).then_some(())))?;
         let prelude =
-            staging::await_streams(task) + &if sets_aside { script!("set-aside") } else { String::new() };
+            sidecars::await_streams(task) + &if sets_aside { script!("set-aside") } else { String::new() };
         let streams = task.captured_streams().map(|stream| (stream, format!("{}.part", stream.name())));
         let streams: Vec<_> = streams.collect();
         let names: Vec<_> =
@@ -94,18 +93,13 @@ impl Worker for PodWorker<'_> {
         slot.reset(self.engine.setup.task)?;
         let blueprint = &self.engine.blueprint;
         let image = self.engine.image_to_ask_for();
-        let carried = inline_inputs::script(attempt.plan, attempt.inputs);
-        let manifest = blueprint.task_pod(
-            attempt.plan,
-            attempt.argv,
-            attempt.memory_bytes,
-            image,
-            carried.as_deref(),
-        )?;
+        let inline = inline_inputs::script(attempt.plan, attempt.inputs);
+        let manifest =
+            blueprint.task_pod(attempt.plan, attempt.argv, attempt.memory_bytes, image, inline.as_deref())?;
         let pod = PodHandle::create(self.engine, manifest, attempt.cancel)?;
         let (aside, sets_aside) = (format!(".stevo-{:032x}", fastrand::u128(..)), blueprint.sends_results());
         let ran = self
-            .run(&pod, attempt, image, carried.is_some())
+            .run(&pod, attempt, image, inline.is_some())
             .and_then(|exit| self.retrieve(&pod, attempt, slot, &aside, sets_aside).map(|()| exit));
         match ran {
             Ok(exit) => {
