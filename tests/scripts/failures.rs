@@ -117,6 +117,15 @@ fn a_command_that_can_hide_a_failure_gets_one_line_from_each_command() {
 }
 
 #[test]
+fn a_command_whose_user_has_no_home_is_told_the_ways_out() {
+    let project = Project::new();
+    project.shell_task("task.toml", &need!(image::busybox()), "mkdir $HOME/.cache", "user = '4321'");
+    project
+        .run(&["run", "task.toml"])
+        .fails(1, &["`script`", r#"`env_vars = { HOME = "/tmp" }` and `workdir`"#]);
+}
+
+#[test]
 fn an_empty_glob_names_workdir_only_where_that_is_the_likely_cause() {
     let (project, image) = (Project::new(), need!(image::busybox()));
     let parts = "outputs.parts = { type = 'list[File]', glob = '*.bed' }";

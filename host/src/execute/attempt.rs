@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Failure, Result};
 use crate::event::Stream;
 use crate::files::{Folder, private_folder};
 use crate::quote::command_line;
-use crate::task::Allowance;
+use crate::task::{Allowance, Image};
 use crate::wording;
 
 /// What one attempt may use.
@@ -148,8 +148,15 @@ impl<'a> Lane<'a> {
         let _ = std::fs::File::create_new(log);
         let was_refused = |refusal| stderr.to_lowercase().contains(refusal);
         let wrote_input = was_refused("read-only file system") || was_refused("operation not permitted");
+        let task = self.shared.setup.task;
+        let may_lack_home = !task.env_vars.contains_key("HOME") && !matches!(task.image, Image::Wasm(_));
+        if may_lack_home && was_refused("permission denied") {
+            error = error.hint(
+                r#"if its user may not write to its home or working folder, use `script`, or set `env_vars = { HOME = "/tmp" }` and `workdir`"#,
+            );
+        }
         error.note(format!("its log is {}", log.display())).maybe_hint(
-            (wrote_input && self.shared.setup.task.takes_files()).then(|| {
+            (wrote_input && task.takes_files()).then(|| {
                 "inputs are read-only: set `writable = true` on one that the tool changes or writes beside"
                     .to_owned()
             }),
