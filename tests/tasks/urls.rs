@@ -125,3 +125,19 @@ fn a_url_keeps_its_name_and_brings_its_side_files() {
     );
     site.call(&[&format!("f={url}/bare.bam")]).fails(2, &["bare.bai", "404"]);
 }
+
+#[test]
+fn a_download_has_its_name_and_its_side_files_in_a_container_and_in_a_shell() {
+    let (url, _) = serve(|path, _| match path {
+        "/d/a%20b.bam?v=1" => reply("200 OK", 4, "data"),
+        "/d/a%20b.bam.bai?v=1" => reply("200 OK", 5, "index"),
+        _ => reply("404 Not Found", 0, ""),
+    });
+    let site = need!(Site::local());
+    site.task(
+        "f={{.inputs.f | path}}; echo ${f##*/} $(cat \"$f\" \"$f.bai\") >O/text",
+        "inputs.f = { type = 'File', beside = ['.bai', '.csi?'] }\noutputs.text = 'str'",
+    );
+    assert_eq!(site.call(&[&format!("f={url}/d/a%20b.bam?v=1")]).json()["text"], "a b.bam dataindex\n");
+    assert_eq!(site.run(&["shell", "last", "--", "cat", "/var/inputs/f"]).ok().stdout, "data");
+}

@@ -166,7 +166,7 @@ fn read_aside(source: Source, stop: Cancel) -> Result<Rows> {
     let (sender, receiver) = mpsc::sync_channel(ROWS_READ_AHEAD);
     runtime::spawn_thread(move || {
         let mut rows = source.rows().unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
-        let _ = rows.try_for_each(|row| sender.send(row));
+        let _ = rows.try_for_each(|row| sender.send(row).ok());
     })?;
     Ok(Box::new(std::iter::from_fn(move || {
         while !stop.is_cancelled() {

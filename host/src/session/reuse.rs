@@ -38,7 +38,7 @@ pub(super) struct Identity {
 
 pub(super) enum Lookup {
     Hit(Box<Hit>),
-    Format1(Found),
+    Format1(Box<Found>),
     Miss { is_damaged: bool },
 }
 
@@ -133,7 +133,7 @@ impl<'a> Reuse<'a> {
                 self.resumes.then(|| format1.resumed(task, &key, call.replicate.number())).flatten();
             resumed.or_else(|| self.uses_cache().then(|| format1.cached(task, &key, self.digests, cancel))?)
         });
-        cancel.check().map(|()| old.map_or(Lookup::Miss { is_damaged }, Lookup::Format1))
+        cancel.check().map(|()| old.map(Box::new).map_or(Lookup::Miss { is_damaged }, Lookup::Format1))
     }
 
     fn restore(&self, run: String, entry: Entry, existing: &Existing) -> Option<Hit> {

@@ -4,7 +4,7 @@ use super::{Drivers, RunOptions};
 use crate::engine::{Attempt, Logs, OpenShell, Setup, Slot};
 use crate::error::{Error, Result};
 use crate::files::private_folder;
-use crate::remote::Downloads;
+use crate::remote::{Downloads, UrlFiles};
 use crate::store::{Record, Workspace};
 use crate::task::{EngineKind, Image};
 use crate::{Plan, Store, Syntax, Task};
@@ -53,10 +53,13 @@ impl Plan<'_> {
 
         let slot = Slot::new(workspace.folder().join("0"));
         let logs = Logs::new(Default::default(), &mask);
-        let inputs = private_folder(&slot.root)
-            .and_then(|()| self.fetched_input_folder(&Downloads::default(), workspace.folder(), cancel));
+        let scratch = workspace.folder();
+        let inputs = private_folder(&slot.root).and_then(|()| {
+            let (plan, urls) = self.clone().with_urls_fetched(&UrlFiles::default(), scratch, cancel)?;
+            Ok((plan.fetched_input_folder(&Downloads::default(), scratch, cancel)?, urls))
+        });
         let (code, is_clean) = match &inputs {
-            Ok((inputs, _)) => {
+            Ok(((inputs, _), _)) => {
                 let attempt = Attempt {
                     plan: self,
                     inputs,
