@@ -27,7 +27,9 @@ def large_result(here: Project) -> None:
         "A hit": [STEVO, "run", task],
         "A resume": [STEVO, "run", task, "--no-cache", "--resume"],
     }
-    times = here.medians(commands, 20, lambda printed: Path(json.loads(printed)["f"]).stat().st_size == 10 << 30)
+    times = here.medians(
+        commands, 20, lambda printed: Path(json.loads(printed)["f"]).stat().st_size == 10 << 30
+    )
     for name, seconds in times.items():
         report(f"{name} of a 10 GB result", seconds * 1000, " ms", at_most=50)
     report("… new space for each, which is its run's record", (usage(here)[0] - before) / 42 / 1000, " kB")
@@ -48,7 +50,9 @@ def rows_with_files(here: Project) -> None:
     report("10,000 rows with a small File each", 10_000 / here.seconds(command), " a second")
     report("… inodes for each", usage(here)[1] / 10_000, "", at_most=3)
     for name in ("copied to `--out`", "already there"):
-        report(f"… resumed and {name}", 10_000 / here.seconds([*command, "--resume", "--out=out"]), " a second")
+        report(
+            f"… resumed and {name}", 10_000 / here.seconds([*command, "--resume", "--out=out"]), " a second"
+        )
 
 
 heading("Reuse")
