@@ -3,9 +3,9 @@
 use super::{FormatOffer, Manifest, TypeOffer};
 
 macro_rules! bundle {
-    ($name:literal, $($field:ident: $offers:expr),*) => {
+    ($name:literal, $version:literal, $($field:ident: $offers:expr),*) => {
         (
-            Manifest { name: $name.into(), version: "0.1.0".into(), $($field: $offers.into(),)* ..Manifest::default() },
+            Manifest { name: $name.into(), version: $version.into(), $($field: $offers.into(),)* ..Manifest::default() },
             &include_bytes!(concat!("../../bundled/", $name, ".wasm"))[..],
         )
     };
@@ -18,14 +18,14 @@ pub(super) fn all() -> [(Manifest, &'static [u8]); 8] {
         extensions: extensions.iter().map(|&extension| extension.into()).collect(),
     };
     [
-        bundle!("flyte", renderers: ["flyte".to_owned()]),
-        bundle!("jinja", renderers: ["jinja".to_owned()]),
-        bundle!("json", formats: [format("json", &["json"])]),
-        bundle!("yaml", formats: [format("yaml", &["yaml", "yml"])]),
-        bundle!("proto", formats: [format("proto", &["pb"])]),
-        bundle!("msgpack", formats: [format("msgpack", &["msgpack"])]),
-        bundle!("toml", formats: [format("toml", &["toml"])]),
-        bundle!("table", types: [table("csv"), table("tsv"), table("jsonl")]),
+        bundle!("flyte", "0.1.0", renderers: ["flyte".to_owned()]),
+        bundle!("jinja", "0.1.0", renderers: ["jinja".to_owned()]),
+        bundle!("json", "0.1.0", formats: [format("json", &["json"])]),
+        bundle!("yaml", "0.1.0", formats: [format("yaml", &["yaml", "yml"])]),
+        bundle!("proto", "0.1.0", formats: [format("proto", &["pb"])]),
+        bundle!("msgpack", "0.1.0", formats: [format("msgpack", &["msgpack"])]),
+        bundle!("toml", "0.1.0", formats: [format("toml", &["toml"])]),
+        bundle!("table", "0.2.0", types: [table("csv"), table("tsv"), table("jsonl")]),
     ]
 }
 

@@ -88,11 +88,13 @@ impl TaskKey {
             let (name, version) = (info.manifest.name, info.manifest.version);
             // A bundled plugin gets a new version when its results change, and not when it is only rebuilt.
             let identity = if info.file.is_none() { version } else { plugin.digest()? };
+            let counts = runner.reads_results_with(plugin) || !command_counts(task);
+            let is_as_released = info.file.is_none() && (identity == "0.1.0" || !counts);
             let released =
-                format1::BUNDLED_PLUGINS.iter().find(|(bundled, _)| *bundled == name && identity == "0.1.0");
+                format1::BUNDLED_PLUGINS.iter().find(|(bundled, _)| *bundled == name && is_as_released);
             let label = format!("plugin `{name}`");
             *format1.entry(label.clone()).or_default() += released.map_or(&*identity, |(_, digest)| digest);
-            if runner.reads_results_with(plugin) || !command_counts(task) {
+            if counts {
                 *parts.entry(label).or_default() += &identity;
             }
         }
