@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use super::{DiskFile, FileId, Stamp, Tree, read_json, write_json};
 use crate::error::{OnPath, Result};
@@ -22,6 +23,10 @@ const LOCKS: usize = 64;
 pub(crate) type Digest = String;
 
 type Seen = HashMap<FileId, (Stamp, blake3::Hash)>;
+
+/// A saved hash, with the time of its saving if the file's data may then have been only in memory.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Note(Stamp, Digest, #[serde(default)] Option<SystemTime>);
 
 /// Clones share what they have seen.
 #[derive(Clone, Debug)]
@@ -79,7 +84,7 @@ impl Digests {
                 let hash = hash_file(path, note.is_some() && stamp.may_be_unsaved(), cancel)?;
                 if let Some(note) = note {
                     // Only time is lost if it cannot be saved.
-                    let _ = write_json(&note, &(stamp, hash.to_string()));
+                    let _ = write_json(&note, &Note(stamp, hash.to_string(), None));
                 }
                 hash
             }
@@ -105,13 +110,15 @@ impl Digests {
             && before.has_same_size_and_mtime(&now)
             && self.saved(&now).is_none()
         {
-            let _ = write_json(&note, &(now, digest));
+            let _ = write_json(&note, &Note(now, digest.to_owned(), Some(SystemTime::now())));
         }
     }
 
     fn saved(&self, stamp: &Stamp) -> Option<blake3::Hash> {
-        let (then, digest) = read_json::<(Stamp, Digest)>(&self.note_for(stamp)?).ok()?;
-        digest.parse().ok().filter(|_| then == *stamp)
+        let Note(then, digest, unsynced_at) = read_json(&self.note_for(stamp)?).ok()?;
+        // A power cut can keep a file's stamp and lose its data.
+        let is_of_this_boot = |time: SystemTime| time.elapsed().is_ok_and(|age| age < uptime());
+        digest.parse().ok().filter(|_| then == *stamp && unsynced_at.is_none_or(is_of_this_boot))
     }
 
     /// Whether a file is large enough for its hash to be saved.
@@ -123,6 +130,10 @@ impl Digests {
         let folder = self.folder.as_ref().filter(|_| self.saves(stamp))?;
         Some(folder.join(format!("{:x}-{:x}", stamp.device, stamp.inode)))
     }
+}
+
+fn uptime() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::Monotonic).try_into().unwrap_or_default()
 }
 
 fn hash_file(path: &Path, syncs_first: bool, cancel: &Cancel) -> Result<blake3::Hash> {
@@ -152,5 +163,27 @@ pub(crate) fn fingerprint(tree: &Tree) -> Digest {
                 folder.entries.iter().map(|(name, entry)| (name.to_string_lossy(), fingerprint(entry)));
             Digests::of_json(&entries.collect::<Vec<_>>())
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hash_of_a_result_that_was_never_synced_is_not_trusted_after_a_restart() {
+        let folder = tempfile::tempdir().unwrap();
+        let (digests, path) = (Digests::new(Some(folder.path().to_owned())), folder.path().join("result"));
+        let zeros = vec![0; SAVE_FROM_BYTES as usize];
+        std::fs::write(&path, &zeros).unwrap();
+        let file = DiskFile::new(path.clone(), &path.metadata().unwrap());
+        let lost = Digests::of_bytes("what the task wrote");
+        digests.remember(&path, &file.stamp, &lost);
+        assert_eq!(digests.of_result(&file, &Cancel::default()).unwrap(), lost);
+
+        let before_boot = SystemTime::now() - uptime() - Duration::from_secs(1);
+        write_json(&digests.note_for(&file.stamp).unwrap(), &Note(file.stamp, lost, Some(before_boot)))
+            .unwrap();
+        assert_eq!(digests.of_result(&file, &Cancel::default()).unwrap(), Digests::of_bytes(zeros));
     }
 }
