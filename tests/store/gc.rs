@@ -2,7 +2,7 @@
 
 use super::{map, usage, word_task};
 use crate::docker::site::Site;
-use crate::support::{Ran, files_in};
+use crate::support::{Ran, files_in, wait_for};
 
 fn start_gc(site: &Site, args: &[&str]) -> std::process::Child {
     // The compile cache is shared with other tests.
@@ -23,6 +23,25 @@ fn max_size_keeps_what_was_used_last_even_if_its_first_run_goes() {
     assert_eq!((&planned, &done["runs"], &done["cache_entries"]), (&done, &2.into(), &1.into()));
     assert!(usage(&site.home()).0 <= 2600 << 10);
     assert_eq!(["n=1", "n=3", "n=2"].map(is_hit), [true, true, false]);
+}
+
+#[test]
+fn a_killed_run_is_as_old_as_its_last_call_and_a_live_one_makes_no_result_go() {
+    let site = Site::without_engine();
+    site.wasi("sleep {{.inputs.seconds}}", "inputs = { seconds = 'int', f = 'File' }");
+    site.write("large", "x".repeat(8 << 20));
+    let run = map(&site, "seconds,f 0,large", &[]).json()["run"].as_str().unwrap().to_owned();
+    // A killed run's folder has not changed since it began.
+    let began = std::time::SystemTime::now() - std::time::Duration::from_secs(2 * 24 * 3600);
+    std::fs::File::open(site.home().join("runs").join(run)).unwrap().set_modified(began).unwrap();
+    assert_eq!(Ran::wait(start_gc(&site, &["--older-than", "1d"])).json()["runs"], 0);
+
+    let mut live = Ran::spawn(&mut site.stevo(&["run", "task.toml", "seconds=600", "f=large"]));
+    let links = || std::os::unix::fs::MetadataExt::nlink(&site.path("large").metadata().unwrap());
+    wait_for("the input's link", || (links() > 1).then_some(()));
+    let reclaimed = Ran::wait(start_gc(&site, &["--max-size", "4Mi"]));
+    live.kill().and_then(|()| live.wait()).unwrap();
+    assert_eq!(reclaimed.json()["runs"], 0);
 }
 
 #[test]

@@ -141,16 +141,19 @@ impl Store {
         let folders = [self.runs_folder(), format1::cache_folder(self)];
         let folders =
             folders.iter().flat_map(|parent| names_in(parent).into_iter().map(|name| parent.join(name)));
-        // A run's folder changes last when its final record is renamed into it.
+        // A run's folder changes last, when its final record is renamed into it. A killed run's journal does.
+        let changed = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         let mut folders = Vec::from_iter(folders.filter_map(|folder| {
-            Some((self.is_live(&file_name(&folder)), folder.metadata().ok()?.modified().ok()?, folder))
+            let run = file_name(&folder);
+            Some((self.is_live(&run), changed(&folder).max(changed(&self.rows_file(&run)))?, folder))
         }));
         folders.sort_unstable_by(|a, b| b.cmp(a));
 
         let (mut kept, mut expired) = (Kept::default(), Vec::new());
         if retention.max_bytes.is_some() {
-            let is_other =
-                |path: &Path| ![self.runs_folder(), format1::cache_folder(self)].contains(&path.to_owned());
+            // Scratch folders go when their commands end, and may hold links to large inputs.
+            let apart = [self.runs_folder(), format1::cache_folder(self), self.work_folder()];
+            let is_other = |path: &Path| !apart.iter().any(|folder| folder == path);
             let is_object =
                 |path: &Path| path.parent().and_then(Path::parent) == Some(&self.objects_folder());
             let others = walkdir::WalkDir::new(&self.home).into_iter();
