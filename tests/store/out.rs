@@ -47,6 +47,54 @@ fn what_the_caller_changed_or_added_and_what_another_task_gave_is_never_removed(
 }
 
 #[test]
+fn a_stale_result_that_the_store_lacks_is_kept_with_the_run() {
+    let site = word_task("");
+    map(&site, "word a b c", RESUME).ok();
+    map(&site, "word a b", RESUME).exits(0, &["removed 1 result from --out"]);
+    Ran::wait(Ran::spawn(site.stevo(&["gc", "--older-than=0"]).env("STEVO_CACHE_DIR", site.path("own"))))
+        .ok();
+    site.write("one.csv", "word\na\n");
+    let ran = site.run(&[&["map", "../project/task.toml", "one.csv"], RESUME].concat());
+    let kept = ran.ok().stderr.lines().find_map(|line| line.split_once("are kept in ")).unwrap().1;
+    assert_eq!((out(&site), site.read(format!("{kept}/2/f"))), (vec!["1/f=a".to_owned()], "b".to_owned()));
+}
+
+#[test]
+fn a_stale_result_is_not_removed_through_a_link_or_from_an_input() {
+    let site = word_task("inputs.d = 'Optional[Dir]'");
+    let keyed = ["--out", "out", "--force", "--key", "word"];
+    map(&site, "word a b c", &keyed).ok();
+    std::fs::rename(site.path("out/a"), site.path("archive")).unwrap();
+    std::os::unix::fs::symlink("../archive", site.path("out/a")).unwrap();
+    // As on a file system that ignores letter case.
+    std::os::unix::fs::symlink("b", site.path("out/B")).unwrap();
+    map(&site, "word,d B,out/c", &keyed).ok();
+    assert_eq!(["archive/f", "out/B/f", "out/c/f"].map(|file| site.read(file)), ["a", "B", "c"]);
+}
+
+#[test]
+fn a_replicate_keeps_its_own_result_by_its_key() {
+    let site = word_task("cache = { behavior = 'disable', ignored_inputs = ['word'] }");
+    let keyed = [RESUME, &["--key", "id"]].concat();
+    map(&site, "id,word r1,one r2,two", &keyed).ok();
+    map(&site, "id,word r2,-", &keyed).exits(0, &["(1 reused)"]);
+    assert_eq!(out(&site), ["r2/f=two"]);
+    map(&site, "id,word r0,new r2,- r1,-", &keyed).exits(0, &["(2 reused)"]);
+    assert_eq!(out(&site), ["r0/f=new", "r1/f=one", "r2/f=two"]);
+}
+
+#[test]
+fn a_renamed_row_keeps_its_result_and_never_shares_it() {
+    let site = word_task("cache = { behavior = 'disable', ignored_inputs = ['word'] }");
+    let keyed = [RESUME, &["--key", "id"]].concat();
+    map(&site, "id,word old,one", &keyed).ok();
+    map(&site, "id,word new,-", &keyed).exits(0, &["(1 reused)"]);
+    assert_eq!(out(&site), ["new/f=one"]);
+    map(&site, "id,word new,two old,two", &keyed).exits(0, &["(1 reused)"]);
+    assert_ne!(site.read("out/new/f"), site.read("out/old/f"));
+}
+
+#[test]
 fn a_map_that_fails_removes_nothing() {
     let site = Site::without_engine();
     site.wasi("write O/f x ; exit {{.inputs.code}}", "inputs.code = 'int'\noutputs.f = 'File'");

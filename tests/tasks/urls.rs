@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::docker::site::Site;
 use crate::map::column;
+use crate::support::files_in;
 
 /// Gives its URL, and the paths that it is asked for. `answer` also gets the number of earlier requests.
 fn serve(answer: impl Fn(&str, usize) -> String + Send + 'static) -> (String, Arc<Mutex<Vec<String>>>) {
@@ -129,8 +130,8 @@ fn a_url_keeps_its_name_and_brings_its_side_files() {
 #[test]
 fn a_download_has_its_name_and_its_side_files_in_a_container_and_in_a_shell() {
     let (url, _) = serve(|path, _| match path {
-        "/d/a%20b.bam?v=1" => reply("200 OK", 4, "data"),
-        "/d/a%20b.bam.bai?v=1" => reply("200 OK", 5, "index"),
+        "/d/a%20b.bam" => reply("200 OK", 4, "data"),
+        "/d/a%20b.bam.bai" => reply("200 OK", 5, "index"),
         _ => reply("404 Not Found", 0, ""),
     });
     let site = need!(Site::local());
@@ -138,6 +139,23 @@ fn a_download_has_its_name_and_its_side_files_in_a_container_and_in_a_shell() {
         "f={{.inputs.f | path}}; echo ${f##*/} $(cat \"$f\" \"$f.bai\") >O/text",
         "inputs.f = { type = 'File', beside = ['.bai', '.csi?'] }\noutputs.text = 'str'",
     );
-    assert_eq!(site.call(&[&format!("f={url}/d/a%20b.bam?v=1")]).json()["text"], "a b.bam dataindex\n");
+    assert_eq!(site.call(&[&format!("f={url}/d/a%20b.bam")]).json()["text"], "a b.bam dataindex\n");
     assert_eq!(site.run(&["shell", "last", "--", "cat", "/var/inputs/f"]).ok().stdout, "data");
+}
+
+#[test]
+fn a_password_or_a_query_is_in_no_record_and_no_message() {
+    let (url, _) = serve(|_, _| reply("200 OK", 4, "data"));
+    let (site, url) = (reader(""), url.replace("://", "://me:hunter2@") + "/a.bam?token=hunter2");
+    assert_eq!(site.call(&[&format!("f={url}")]).json()["text"], "data");
+    site.write("sheet.csv", format!("f,other\n{url},{url}\n"));
+    site.run(&["map", "task.toml", "sheet.csv"]).ok();
+    let stored =
+        files_in(&site.home()).into_iter().map(|file| std::fs::read(site.home().join(file)).unwrap());
+    let stored = String::from_utf8_lossy(&stored.flatten().collect::<Vec<_>>()).into_owned();
+    assert!(stored.contains("/a.bam?***") && !stored.contains("hunter2"));
+
+    let refused = site.call(&[&format!("f={}", url.replace("@127", "@[127"))]);
+    assert!(!refused.fails(2, &["not a valid URL"]).stderr.contains("hunter2"), "{refused}");
+    site.call(&["f=http://127.0.0.1/a.bam?***"]).fails(2, &["comes from a record"]);
 }

@@ -36,8 +36,7 @@ fn its_runs_logs_and_rows_can_be_read_and_collected() {
     assert!(reclaimed.is_ok_and(|reclaimed| reclaimed.cache_entries == 1));
 }
 
-#[test]
-fn its_cached_results_and_rows_are_reused() {
+fn released_project() -> Site {
     let site = Site::without_engine();
     copy("../format-1-released/.", &site.path(".."));
     // git keeps neither the store's own path nor the times by which it knows the files in `out`.
@@ -47,7 +46,20 @@ fn its_cached_results_and_rows_are_reused() {
     for file in ["out/1/f", "out/2/f"] {
         std::fs::File::open(site.path(file)).unwrap().set_modified(delivered).unwrap();
     }
+    site
+}
 
+#[test]
+fn its_rows_are_reused_even_if_another_row_takes_their_folder_first() {
+    let site = released_project();
+    site.write("sheet.csv", "n\n3\n1\n2\n");
+    site.run(&["map", "task.toml", "sheet.csv", "--out", "out", "--resume", "-j1"]).exits(0, &["(2 reused)"]);
+    assert_eq!(files_in(&site.path("out")), ["1/f", "2/f", "3/f"]);
+}
+
+#[test]
+fn its_cached_results_and_rows_are_reused() {
+    let site = released_project();
     for _ in 0..2 {
         let hit = site.run(&["run", "cached.toml", "n=5"]);
         let result = hit.exits(0, &["cached result of run 20270104-165837-b8cba0c4"]).json();

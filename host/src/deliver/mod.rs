@@ -26,7 +26,11 @@ pub(crate) enum Place<'a> {
     Named(&'a str),
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    pub fn key(self) -> Option<&'a str> {
+        if let Self::Named(key) = self { Some(key) } else { None }
+    }
+
     pub fn within(self, folder: &Path) -> PathBuf {
         match self {
             Self::Top => folder.to_owned(),

@@ -16,6 +16,8 @@ use crate::value::leaves;
 pub(super) struct PathsInUse {
     /// Each input there, and each folder on the way to one.
     inputs: HashMap<PathBuf, Reader>,
+    /// The inputs themselves. All that is in such a folder is read.
+    whole_inputs: HashSet<PathBuf>,
     results: HashSet<PathBuf>,
 }
 
@@ -39,7 +41,13 @@ fn refusal(input: &str, why: &str) -> Error {
 
 impl PathsInUse {
     pub fn contains(&self, path: &Path) -> bool {
-        self.results.contains(path) || self.is_input(path)
+        self.results.contains(path)
+            || self.is_input(path)
+            || path.ancestors().any(|above| self.whole_inputs.contains(above))
+    }
+
+    pub fn results(&self) -> impl Iterator<Item = &Path> {
+        self.results.iter().map(PathBuf::as_path)
     }
 
     pub fn is_input(&self, path: &Path) -> bool {
@@ -71,6 +79,7 @@ impl PathsInUse {
                 [Path::new(&path).strip_prefix(given), followed.strip_prefix(real)].into_iter().flatten()
             {
                 let input = real.join(rest);
+                self.whole_inputs.insert(input.clone());
                 for above in input.ancestors().take_while(|above| *above != real) {
                     let is_own = above == input && input.parent() == Some(&own_folder);
                     let reader = Reader { input: name.clone(), given_path: path.clone(), is_own };

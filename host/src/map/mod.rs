@@ -86,7 +86,8 @@ impl Runner {
             let reached_end = Feed { session: &session, runner: self, binder: &binder, options, run }
                 .run_all(source, sink)?;
             if let Some(out) = session.out().filter(|_| reached_end && session.drain().rows.failed == 0) {
-                out.remove_stale(task, &options.run.observer, cancel)?;
+                let rescued = Store::new(self.config()).run_folder(session.id()).join("removed");
+                out.remove_stale(task, &rescued, &options.run.observer, cancel)?;
             }
             Ok(reached_end)
         });
@@ -117,8 +118,7 @@ impl Runner {
     ) -> Result<()> {
         with_previewer(self, &options.for_rows(), |previewer| {
             self.visit_rows(sheet, common, options, &mut |number, place, plan| {
-                let key = if let Place::Named(key) = place { Some(key) } else { None };
-                each(number, key, previewer.preview(plan, place)?)
+                each(number, place.key(), previewer.preview(plan, place)?)
             })
         })
     }

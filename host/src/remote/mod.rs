@@ -16,7 +16,10 @@ pub(crate) use download::{Download, Downloads};
 pub(crate) use listing::{Listing, Object, below};
 use object_store::path::Path as Key;
 pub(crate) use upload::{Part, Upload};
-pub(crate) use url::{UrlFile, UrlFiles, is_web_url, parse_url, url_file_name};
+pub(crate) use url::{
+    UrlFile, UrlFiles, hide_url_credentials, hide_url_credentials_in_cells, is_web_url, parse_url,
+    url_file_name,
+};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::http::root_cause;

@@ -13,12 +13,14 @@ use std::time::Duration;
 use backon::Retryable;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE};
 use reqwest::{Client, StatusCode, Url};
+use stevo_plugin::value::{Map, Value};
 
 use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::event::Cancel;
 use crate::files::{self, Access, Tree};
 use crate::runtime::{block_on, lock, retries};
 
+const HIDDEN: &str = "***";
 const MAX_RETRIES: u32 = 4;
 const MAX_SILENCE: Duration = Duration::from_secs(60);
 /// Downloads that no call is using are kept for later calls, until they take this part of the free disk.
@@ -29,7 +31,43 @@ pub(crate) fn is_web_url(uri: &str) -> bool {
 }
 
 pub(crate) fn parse_url(url: &str) -> Result<Url> {
-    Url::parse(url).map_err(|cause| Error::request(format!("`{url}` is not a valid URL: {cause}")))
+    let shown = || without_credentials(url);
+    if url.ends_with(&format!("?{HIDDEN}")) || url.contains(&format!("://{HIDDEN}@")) {
+        return Err(Error::request(format!("`{url}` comes from a record, which keeps no password or query"))
+            .hint("run the task again with the whole URL, or with the downloaded file"));
+    }
+    Url::parse(url).map_err(|cause| Error::request(format!("`{}` is not a valid URL: {cause}", shown())))
+}
+
+/// Hides a URL's user, password and query, since any of them may be a credential. It need not be valid.
+fn without_credentials(url: &str) -> String {
+    let (url, query) =
+        url.split_once('?').map_or((url, String::new()), |(url, _)| (url, format!("?{HIDDEN}")));
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    match rest.split('/').next().and_then(|authority| authority.rfind('@')) {
+        Some(at) => format!("{scheme}://{HIDDEN}{}{query}", &rest[at..]),
+        None => format!("{url}{query}"),
+    }
+}
+
+/// Makes the web URLs among a call's inputs fit for a record. A `str` stays, since it is in the command too.
+pub(crate) fn hide_url_credentials(inputs: &mut Map) {
+    inputs.values_mut().for_each(|value| hide_in(value, false));
+}
+
+/// The same for a row's other cells, in which a File of the map before is text.
+pub(crate) fn hide_url_credentials_in_cells(cells: &mut Map) {
+    cells.values_mut().for_each(|value| hide_in(value, true));
+}
+
+fn hide_in(value: &mut Value, text_too: bool) {
+    match value {
+        Value::Str(_) if !text_too => {}
+        Value::File(url) | Value::Str(url) if is_web_url(url) => *url = without_credentials(url),
+        Value::List(items) => items.iter_mut().for_each(|item| hide_in(item, text_too)),
+        Value::Map(map) => map.values_mut().for_each(|item| hide_in(item, text_too)),
+        _ => {}
+    }
 }
 
 /// The last part of a URL's path, if that can name a file.

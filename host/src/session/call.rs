@@ -105,9 +105,10 @@ impl Call<'_> {
             let entrypoint = plan.runner.task().entrypoint_over(&executor.image().entrypoint);
             self.observer.notify(Event::Command(&[entrypoint, &self.entry.argv].concat()));
         }
+        let key = self.entry.key.clone();
         let identify = |cancel: &Cancel| {
             let inputs = reuse.inputs_key(plan, cancel)?;
-            Ok::<_, Error>(Identity { replicate: turn.announce(&inputs.digest), inputs })
+            Ok::<_, Error>(Identity { replicate: turn.announce(&inputs.digest), inputs, key })
         };
         let trees = || plan.staged.values();
         let is_large = trees().map(Tree::size).sum::<u64>() > HASH_FIRST_BYTES
@@ -121,7 +122,7 @@ impl Call<'_> {
         let mut _serialized = None;
         if reuse.applies() {
             if plan.runner.task().cache.serialize
-                && let [_, Some(id)] = reuse.ids(&identity, false)?
+                && let Some(id) = reuse.ids(&identity, false)?.and_then(|ids| ids.cache)
             {
                 _serialized = Some(session.run.store.take_turn(&id, &self.observer, self.cancel)?);
             }
@@ -267,8 +268,10 @@ impl Call<'_> {
             let result = CallResult { outputs, files: results.clone() };
             self.entry.result = Some(run.objects.add_result(&result, cancel)?);
             let is_warm = self.plan.runner.task().reusable.is_some() && session.has_many_calls;
-            let [resume, cache] = reuse.ids(identity, is_warm)?;
-            self.entry.lookup = resume.into_iter().chain(cache.filter(|_| obstacle.is_none())).collect();
+            if let Some(ids) = reuse.ids(identity, is_warm)? {
+                let cache = ids.cache.filter(|_| obstacle.is_none());
+                self.entry.lookup = [Some(ids.by_number), ids.by_name, cache].into_iter().flatten().collect();
+            }
             if let Some(key) = reuse.task_key()?.filter(|_| !has_stored_result.swap(true, Ordering::Relaxed))
             {
                 self.entry.lookup.push(LookupId::task(&self.entry.task));

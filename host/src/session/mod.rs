@@ -36,7 +36,7 @@ use crate::engine::{SecretValues, Setup};
 use crate::error::{Error, Result};
 use crate::event::{CallId, Cancel};
 use crate::files::{Changes, Digests, DiskWatch};
-use crate::remote::{Downloads, UrlFiles, uri_in};
+use crate::remote::{Downloads, UrlFiles, hide_url_credentials, hide_url_credentials_in_cells, uri_in};
 use crate::runtime::{self, lock};
 use crate::store::{Entry, RunKind, RunWriter};
 use crate::{Config, Outputs, Plan, Runner, Store};
@@ -229,6 +229,8 @@ impl Session {
         let id = CallId(intake.calls_made);
         let mut entry = Entry::new(id, self.shared.run.kind, &runner.task().name, inputs);
         describe(&mut entry);
+        hide_url_credentials(&mut entry.inputs);
+        hide_url_credentials_in_cells(&mut entry.extra);
         match self.queue_of(&mut intake, runner, None) {
             Ok(queue) => self.shared.scheduler.push(queue, Queued { entry, plan, finished }),
             Err(error) => self.shared.finish(id, finished, Err(error)),

@@ -135,7 +135,11 @@ impl Previewer<'_> {
         let (turn, cancel) = (self.replicates.turn(self.calls), &self.options.cancel);
         self.calls += 1;
         let inputs = reuse.inputs_key(plan, cancel)?;
-        let call = Identity { replicate: turn.announce(&inputs.digest), inputs };
+        let call = Identity {
+            replicate: turn.announce(&inputs.digest),
+            inputs,
+            key: place.key().map(str::to_owned),
+        };
         let existing = session.out.as_ref().and_then(|out| out.existing(plan, place, None, cancel).ok());
         Ok(match reuse.find(plan, &call, &existing.unwrap_or_default())? {
             Lookup::Miss { is_damaged } => {

@@ -1,15 +1,16 @@
 //! Finds the stored result that a call may take, from the cache or for `resume`, or says why there is none.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::OnceLock;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Mutex, OnceLock};
 
 use super::key::{InputsKey, Parts, TaskKey};
 use super::replicates::Replicate;
 use crate::deliver::Existing;
 use crate::engine::Setup;
-use crate::error::Result;
+use crate::error::{OnPath, Result};
 use crate::execute::Executor;
 use crate::files::{Digest, Digests, Entries, Folder};
+use crate::runtime::lock;
 use crate::store::format1::{Format1, Found};
 use crate::store::{CallResult, Entry, LookupId, Objects, Origin, RunKind};
 use crate::task::CacheBehavior;
@@ -28,12 +29,26 @@ pub(super) struct Reuse<'a> {
     /// None if the engine cannot tell one image or secret from another.
     task_key: OnceLock<Result<Option<TaskKey>>>,
     latest_run: OnceLock<Option<LatestRun>>,
+    /// The results that named rows have resumed. One could be found both by its name and by its number.
+    taken: Mutex<HashSet<Origin>>,
 }
 
 /// What a call is, given its task.
 pub(super) struct Identity {
     pub inputs: InputsKey,
     pub replicate: Replicate,
+    /// Its row's name, by which it finds its own among the results of equal calls.
+    pub key: Option<String>,
+}
+
+/// What the index lists a call's result under.
+pub(super) struct Ids {
+    pub by_name: Option<LookupId>,
+    pub by_number: LookupId,
+    /// It has a result only if the call has had replicates.
+    second_replicate: Option<LookupId>,
+    /// None if the cache is off.
+    pub cache: Option<LookupId>,
 }
 
 pub(super) enum Lookup {
@@ -67,7 +82,29 @@ impl<'a> Reuse<'a> {
         resumes: bool,
     ) -> Self {
         let (format1, task_key, latest_run) = (Format1::open(store), OnceLock::new(), OnceLock::new());
-        Self { runner, executor, setup, store, objects, digests, resumes, format1, task_key, latest_run }
+        let taken = Mutex::default();
+        Self {
+            runner,
+            executor,
+            setup,
+            store,
+            objects,
+            digests,
+            resumes,
+            format1,
+            task_key,
+            latest_run,
+            taken,
+        }
+    }
+
+    /// Must come before the first call.
+    pub fn set_aside_format1(&self) -> Result<()> {
+        let (Some(format1), Some(out), true) = (&self.format1, self.setup.out, self.resumes) else {
+            return Ok(());
+        };
+        let out = std::path::absolute(out).on_given_path("find", out)?;
+        format1.set_aside(self.runner.task(), &out, self.setup.workspace.folder(), self.setup.cancel)
     }
 
     pub fn uses_cache(&self) -> bool {
@@ -103,25 +140,38 @@ impl<'a> Reuse<'a> {
         }
     }
 
-    /// The call's id for `resume`, and for the cache if that is on. A warm container may hold what
-    /// earlier calls left, so its results have ids of their own.
-    pub fn ids(&self, call: &Identity, is_warm: bool) -> Result<[Option<LookupId>; 2]> {
-        let Some(task) = self.task_key()? else { return Ok([None, None]) };
-        let key = (&task.digest, &call.inputs.digest, is_warm);
-        Ok([
-            Some(LookupId::resume(&(key, call.replicate.number()))),
-            self.uses_cache().then(|| LookupId::cache(&key)),
-        ])
+    /// A warm container may hold what earlier calls left, so its results have ids of their own.
+    pub fn ids(&self, call: &Identity, is_warm: bool) -> Result<Option<Ids>> {
+        Ok(self.task_key()?.map(|task| {
+            let key = (&task.digest, &call.inputs.digest, is_warm);
+            Ids {
+                by_name: call.key.as_ref().map(|name| LookupId::resume(&(key, name))),
+                by_number: LookupId::resume(&(key, call.replicate.number())),
+                second_replicate: call.key.is_some().then(|| LookupId::resume(&(key, 1))),
+                cache: self.uses_cache().then(|| LookupId::cache(&key)),
+            }
+        }))
+    }
+
+    /// A row that was renamed keeps its result, but no replicate takes that of another name.
+    fn resumable(&self, call: &Identity, ids: &Ids) -> Option<(String, Entry)> {
+        let look_up = |id: &Option<LookupId>| self.store.look_up(id.as_ref()?);
+        let is_own = |(_, entry): &(String, Entry)| {
+            entry.key.is_none() || entry.key == call.key || look_up(&ids.second_replicate).is_none()
+        };
+        let found = look_up(&ids.by_name).or_else(|| self.store.look_up(&ids.by_number).filter(is_own));
+        found.filter(|(run, entry)| call.key.is_none() || lock(&self.taken).insert(origin(run, entry)))
     }
 
     pub fn find(&self, plan: &Plan, call: &Identity, existing: &Existing) -> Result<Lookup> {
         let (task, cancel) = (self.runner.task(), self.setup.cancel);
         let mut is_damaged = false;
         for is_warm in [true, false].into_iter().filter(|is_warm| !is_warm || task.reusable.is_some()) {
-            let [resume, cache] = self.ids(call, is_warm)?;
-            let ids = resume.filter(|_| self.resumes).into_iter().chain(cache);
-            for (run, entry) in ids.filter_map(|id| self.store.look_up(&id)) {
-                match self.restore(run, entry, existing) {
+            let Some(ids) = self.ids(call, is_warm)? else { break };
+            let resumed = self.resumes.then(|| self.resumable(call, &ids)).flatten();
+            let cached = ids.cache.iter().filter_map(|id| self.store.look_up(id));
+            for (run, entry) in resumed.into_iter().chain(cached) {
+                match self.restore(&run, entry, existing) {
                     Some(hit) => return Ok(Lookup::Hit(hit.into())),
                     None => is_damaged = true,
                 }
@@ -136,21 +186,14 @@ impl<'a> Reuse<'a> {
         cancel.check().map(|()| old.map(Box::new).map_or(Lookup::Miss { is_damaged }, Lookup::Format1))
     }
 
-    fn restore(&self, run: String, entry: Entry, existing: &Existing) -> Option<Hit> {
+    fn restore(&self, run: &str, entry: Entry, existing: &Existing) -> Option<Hit> {
         let CallResult { outputs, files: results } = self.store.load_result(entry.result.as_ref()?)?;
         let values = Outputs::unpacked(self.runner.task().output_types(), outputs)?;
         let mut files = Folder::default();
         for (name, result) in results.iter().filter(|(name, result)| !existing.has(name, result)) {
             files.insert(&name.0, self.objects.get(result, self.setup.cancel)?);
         }
-        let row = (entry.kind != RunKind::Run).then_some(entry.call.0);
-        Some(Hit {
-            origin: entry.reused_from.clone().unwrap_or(Origin { run, row }),
-            entry,
-            values,
-            results,
-            files,
-        })
+        Some(Hit { origin: origin(run, &entry), entry, values, results, files })
     }
 
     /// Compares a call that found no result with its own earlier self.
@@ -187,6 +230,11 @@ impl<'a> Reuse<'a> {
         let calls = calls.map(|(_, entry)| (Digests::of_json(&entry.inputs), entry.input_hashes));
         Some(LatestRun { settings: first.settings, calls: calls.collect() })
     }
+}
+
+fn origin(run: &str, entry: &Entry) -> Origin {
+    let row = (entry.kind != RunKind::Run).then_some(entry.call.0);
+    entry.reused_from.clone().unwrap_or_else(|| Origin { run: run.to_owned(), row })
 }
 
 fn differences<'a>(before: &'a Parts, now: &'a Parts) -> impl Iterator<Item = &'a String> {

@@ -20,6 +20,7 @@ use super::{Queued, Shared};
 use crate::Runner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::execute::{Executor, Lane, LaneShared};
+use crate::remote::hide_url_credentials;
 use crate::store::{self, PluginRecord, Record, Status};
 
 struct Server<'a> {
@@ -100,6 +101,7 @@ fn serve_with(
 ) -> Result<()> {
     let (session, runner) = (context.session, context.reuse.runner);
     session.run.begin(context.mask, || first_record(session, runner, context.executor))?;
+    context.reuse.set_aside_format1()?;
     let demand = Demand::of(runner.task(), session.jobs, || context.executor.capacity());
     tracing::debug!("running up to {} calls at once", demand.max_calls);
     session.scheduler.set_demand(queue, demand);
@@ -144,6 +146,8 @@ fn first_record(session: &Shared, runner: &Runner, executor: &Executor) -> Resul
         let (name, version) = (info.manifest.name, info.manifest.version);
         Ok(PluginRecord { name, version, file: info.file, digest: plugin.digest()? })
     });
+    let mut inputs = session.only_call.as_ref().map(|plan| plan.inputs().clone());
+    inputs.iter_mut().for_each(hide_url_credentials);
     Ok(Record {
         version: store::FORMAT,
         id: session.run.id().to_owned(),
@@ -159,7 +163,7 @@ fn first_record(session: &Shared, runner: &Runner, executor: &Executor) -> Resul
         engine: runner.engine(),
         image_id: executor.image().id.clone(),
         plugins: plugins.collect::<Result<_>>()?,
-        inputs: json!(session.only_call.as_ref().map(|plan| plan.inputs())),
+        inputs: json!(inputs),
         argv: session.only_call.as_ref().map(|plan| plan.argv().to_vec()).unwrap_or_default(),
         attempts: Vec::new(),
         cached_from: None,

@@ -11,8 +11,9 @@ use serde::Deserialize;
 
 use super::journal::{line_at, lines_of};
 use super::{Origin, Store, names_in};
+use crate::error::Result;
 use crate::event::Cancel;
-use crate::files::{Digest, Digests, Folder, Manifest, Tree, fingerprint, read_json};
+use crate::files::{self, Access, Digest, Digests, Folder, Manifest, Tree, fingerprint, read_json};
 use crate::packed::Packed;
 use crate::task::Output;
 use crate::{Outputs, Task};
@@ -72,6 +73,8 @@ pub(crate) struct Found {
 pub(crate) struct Format1 {
     store: Store,
     rows: OnceLock<Rows>,
+    /// Where the files of each folder were [set aside](Self::set_aside).
+    copies: OnceLock<HashMap<PathBuf, PathBuf>>,
 }
 
 #[derive(Default)]
@@ -121,7 +124,7 @@ impl Format1 {
     /// Gives nothing for a store that has no such results.
     pub fn open(store: &Store) -> Option<Self> {
         let has_results = cache_folder(store).exists() || maps_folder(store).exists();
-        has_results.then(|| Self { store: store.clone(), rows: OnceLock::new() })
+        has_results.then(|| Self { store: store.clone(), rows: OnceLock::new(), copies: OnceLock::new() })
     }
 
     pub fn cached(&self, task: &Task, key: &Digest, digests: &Digests, cancel: &Cancel) -> Option<Found> {
@@ -144,7 +147,8 @@ impl Format1 {
         if let Some((folder, expected)) = &row.receipt.files {
             // Sizes and times can be equal by chance, so the files must also be the last that went there.
             self.rows().by_folder.get(folder).filter(|last| **last == (key.clone(), expected.clone()))?;
-            files = self.untouched(task, folder)?;
+            let copy = self.copies.get().and_then(|copies| copies.get(folder));
+            files = results_in(task, copy.unwrap_or(folder), expected)?;
             values.move_paths(&|path| path.strip_prefix(folder).unwrap_or(path).to_owned());
         }
         self.found(task, origin, values, files)
@@ -152,12 +156,24 @@ impl Format1 {
 
     /// The task's results in `folder`, if they are as a row left them.
     pub fn untouched(&self, task: &Task, folder: &Path) -> Option<Folder> {
-        let (_, expected) = self.rows().by_folder.get(folder)?;
-        let mut files = Folder::default();
-        for name in task.file_outputs().filter(|name| folder.join(name).exists()) {
-            files.insert(name, Tree::scan(&folder.join(name)).ok()?);
+        results_in(task, folder, &self.rows().by_folder.get(folder)?.1)
+    }
+
+    /// Links the task's results in `out` into `scratch`. They are the only copies, and a row that has moved
+    /// may replace one before its own row has taken it.
+    pub fn set_aside(&self, task: &Task, out: &Path, scratch: &Path, cancel: &Cancel) -> Result<()> {
+        let (out, mut copies) = (files::resolved(out), HashMap::new());
+        for folder in self.rows().by_folder.keys().filter(|folder| files::resolved(folder).starts_with(&out))
+        {
+            let Some(results) = self.untouched(task, folder) else { continue };
+            let copy = scratch.join(format!("set-aside-{:x}", fastrand::u64(..)));
+            files::write_tree(&results.into(), &copy, Access::Caller, &mut |file, to| {
+                file.link_input(to).or_else(|_| files::copy_file(file, to, Access::Caller, cancel))
+            })?;
+            copies.insert(folder.clone(), copy);
         }
-        (fingerprint(&files.clone().into()) == *expected).then_some(files)
+        self.copies.get_or_init(|| copies);
+        Ok(())
     }
 
     /// A result from a warm container is not taken for a fresh one.
@@ -189,6 +205,14 @@ impl Format1 {
             all
         })
     }
+}
+
+fn results_in(task: &Task, folder: &Path, expected: &Digest) -> Option<Folder> {
+    let mut files = Folder::default();
+    for name in task.file_outputs().filter(|name| folder.join(name).exists()) {
+        files.insert(name, Tree::scan(&folder.join(name)).ok()?);
+    }
+    (fingerprint(&files.clone().into()) == *expected).then_some(files)
 }
 
 /// Format 1 named each result after its output. It took a placeholder in `file` or `glob` for plain text, so

@@ -17,7 +17,7 @@ use crate::event::CallId;
 use crate::files::Digest;
 
 /// The call that made a result.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Origin {
     /// Its run's id.

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use rustix::process::{getegid, geteuid};
 
 use super::Store;
-use crate::error::{OnPath, Result};
+use crate::error::{Error, ErrorKind, OnPath, Result};
 use crate::event::Cancel;
-use crate::files::{self, Access, Content, Digests, DiskFile, Folder, Manifest, Tree};
+use crate::files::{self, Access, Content, Digests, DiskFile, Folder, Manifest, Stamp, Tree};
 
 pub(crate) struct Objects {
     store: Store,
@@ -28,7 +28,7 @@ impl Store {
         self.home.join("objects")
     }
 
-    pub(super) fn object_file(&self, content: &Content) -> PathBuf {
+    pub(crate) fn object_file(&self, content: &Content) -> PathBuf {
         let suffix = if content.executable { ".x" } else { "" };
         let shard = content.hash.get(..1).unwrap_or_default();
         self.objects_folder().join(format!("{shard}/{}{suffix}", content.hash))
@@ -155,7 +155,17 @@ impl Objects {
             if file.disposable && (file.owner == caller || chown()) && fs::hard_link(&file.path, to).is_ok() {
                 return Ok(());
             }
-            files::copy_file(file, to, Access::Caller, cancel)
+            files::copy_file(file, to, Access::Caller, cancel)?;
+            // Its hash was taken before the copy, and others can write to a file that is not stevo's own.
+            let now = || file.path.metadata().map(|metadata| Stamp::of(&metadata));
+            let is_own = file.disposable || file.stored_as.is_some();
+            if is_own || now().is_ok_and(|now| file.stamp.has_same_size_and_mtime(&now)) {
+                return Ok(());
+            }
+            Err(Error::new(
+                ErrorKind::System,
+                format!("`{}` changed while it was stored", file.path.display()),
+            ))
         })?;
         fs::set_permissions(to, Permissions::from_mode(mode & self.allowed_mode)).on_path("write", to)
     }

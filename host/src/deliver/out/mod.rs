@@ -1,5 +1,7 @@
 //! The caller's `--out`, which is a folder or a prefix in a bucket.
 
+mod stale;
+
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -11,7 +13,7 @@ use super::overlap::PathsInUse;
 use super::{Draft, Place, bucket};
 use crate::engine::Remainder;
 use crate::error::{Error, OnPath, Result};
-use crate::event::{Cancel, Observer};
+use crate::event::Cancel;
 use crate::files::{self, Access, Digest, Digests, Entries, Folder, Manifest, Tree};
 use crate::remote::uri_in;
 use crate::runtime::lock;
@@ -251,31 +253,6 @@ impl OutFolder {
         }
         Ok(())
     }
-
-    /// Removes the results that earlier maps of `task` left, and that this one does not give.
-    pub fn remove_stale(&self, task: &Task, observer: &Observer, cancel: &Cancel) -> Result<()> {
-        let (id, in_use, mut edited) = (task_id(task), lock(&self.in_use), Vec::new());
-        for (folder, deliveries) in self.earlier.iter().filter(|(folder, _)| **folder != self.real) {
-            for Delivery { path, .. } in
-                latest(deliveries).filter(|last| last.task == id && !in_use.contains(&last.path))
-            {
-                if self.untouched(path, cancel)?.is_some() {
-                    remove(path)?;
-                    let mut above = folder.ancestors().take_while(|above| *above != self.real);
-                    let _ = above.try_for_each(std::fs::remove_dir);
-                } else if exists(path)? {
-                    edited.push(path.display().to_string());
-                }
-            }
-        }
-        if !edited.is_empty() {
-            edited.sort();
-            let edited = crate::wording::listed(edited);
-            observer
-                .notice(format!("this sheet no longer gives {edited}, which you have changed, so it stays"));
-        }
-        Ok(())
-    }
 }
 
 /// The call whose results are delivered.
@@ -289,7 +266,7 @@ pub(crate) struct Delivered<'a> {
 }
 
 fn task_id(task: &Task) -> String {
-    let file = task.file().map(|file| Vec::from_iter(file.iter().map(OsStr::to_string_lossy)));
+    let file = task.file().map(|file| files::resolved(file).to_string_lossy().into_owned());
     Digests::of_json(&(file, &task.name))[..16].to_owned()
 }
 
