@@ -25,5 +25,5 @@ fn lenient_shell(task: &Task) -> Option<String> {
         HiddenFailure::InPipe => "a pipe without `pipefail`",
         HiddenFailure::BeforeLastCommand => "several commands without `-e`",
     };
-    Some(format!("`command` has {how}, which can hide a failure: write it as `script`, which stops at any"))
+    Some(format!("`command` has {how}, which can hide a failure: write it as `script`, which is strict"))
 }
