@@ -1,7 +1,8 @@
 //! Copies a file as cheaply as its file system allows.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
@@ -48,20 +49,29 @@ fn clone_over(source: &File, target: &File, path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-fn copy_data(mut source: &File, mut target: &File, cancel: &Cancel) -> io::Result<()> {
+/// The first stretch from `position` on that is no hole, if there is one. It moves the file's offset there.
+pub(super) fn next_data(file: &File, position: u64) -> io::Result<Option<Range<u64>>> {
     use rustix::fs::{SeekFrom, seek};
+    let start = match seek(file, SeekFrom::Data(position)) {
+        Err(rustix::io::Errno::NXIO) => return Ok(None),
+        found => found?,
+    };
+    let end = seek(file, SeekFrom::Hole(start))?;
+    Ok(Some(seek(file, SeekFrom::Start(start))?..end))
+}
+
+pub(super) fn is_sparse(metadata: &Metadata) -> bool {
+    metadata.blocks() * 512 < metadata.len()
+}
+
+fn copy_data(source: &File, mut target: &File, cancel: &Cancel) -> io::Result<()> {
     let metadata = source.metadata()?;
-    let is_sparse = metadata.blocks() * 512 < metadata.len();
     let mut position = 0;
     while !cancel.is_cancelled() {
         let mut length = STEP_BYTES;
-        if is_sparse {
-            position = match seek(source, SeekFrom::Data(position)) {
-                Err(rustix::io::Errno::NXIO) => return target.set_len(metadata.len()),
-                found => found?,
-            };
-            length = length.min(seek(source, SeekFrom::Hole(position))? - position);
-            source.seek(io::SeekFrom::Start(position))?;
+        if is_sparse(&metadata) {
+            let Some(data) = next_data(source, position)? else { return target.set_len(metadata.len()) };
+            (position, length) = (data.start, length.min(data.end - data.start));
             target.seek(io::SeekFrom::Start(position))?;
         }
         let copied = io::copy(&mut source.take(length), &mut target)?;

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use super::copy::{is_sparse, next_data};
 use super::{DiskFile, FileId, Stamp, Tree, read_json, write_json};
 use crate::error::{OnPath, Result};
 use crate::event::Cancel;
@@ -142,12 +144,24 @@ fn hash_file(path: &Path, syncs_first: bool, cancel: &Cancel) -> Result<blake3::
         let _ = file.sync_data();
     }
     tracing::trace!("hashing {}", path.display());
-    let mut hasher = blake3::Hasher::new();
+    let (metadata, mut hasher) = (file.metadata().on_path("read", path)?, blake3::Hasher::new());
     loop {
         cancel.check()?;
+        let mut length = STEP_BYTES;
+        if is_sparse(&metadata) {
+            // Reading a hole would have the system clear pages, which takes many times as long as hashing them.
+            static ZEROS: [u8; 1 << 16] = [0; 1 << 16];
+            let data = next_data(&file, hasher.count()).on_path("read", path)?;
+            let Range { start, end } = data.unwrap_or(metadata.len()..metadata.len());
+            while hasher.count() < start {
+                cancel.check()?;
+                hasher.update(&ZEROS[..(start - hasher.count()).min(ZEROS.len() as u64) as usize]);
+            }
+            length = length.min(end - start);
+        }
         let before = hasher.count();
-        if hasher.update_reader((&file).take(STEP_BYTES)).on_path("read", path)?.count() < before + STEP_BYTES
-        {
+        let read = hasher.update_reader((&file).take(length)).on_path("read", path)?.count() - before;
+        if read == 0 || read < length {
             return Ok(hasher.finalize());
         }
     }
@@ -169,6 +183,23 @@ pub(crate) fn fingerprint(tree: &Tree) -> Digest {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_with_holes_has_the_hash_of_its_bytes() {
+        use std::os::unix::fs::FileExt;
+        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(5));
+        for _ in 0..50 {
+            let path = folder.path().join("sparse");
+            let file = File::create(&path).unwrap();
+            file.set_len(random.u64(..400_000)).unwrap();
+            for _ in 0..random.usize(..4) {
+                let at = [0, random.u64(..500_000)][random.usize(..2)];
+                file.write_all_at(&vec![7; random.usize(1..10_000)], at).unwrap();
+            }
+            let expected = blake3::hash(&std::fs::read(&path).unwrap());
+            assert_eq!(hash_file(&path, false, &Cancel::default()).unwrap(), expected);
+        }
+    }
 
     #[test]
     fn the_hash_of_a_result_that_was_never_synced_is_not_trusted_after_a_restart() {
