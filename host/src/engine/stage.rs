@@ -94,6 +94,7 @@ impl<'a> Stager<'a> {
         let (copies, late_mounts) = (HardLinks::default(), HashMap::new());
         let mut stager =
             Self { task, slot, engine, steps: Vec::new(), mounts: Vec::new(), copies, late_mounts };
+        let is_read_only = !task.has_writable_input();
         for (name, tree) in &inputs.entries {
             let path = slot.inputs.join(name);
             if task.is_writable(name) {
@@ -102,7 +103,7 @@ impl<'a> Stager<'a> {
             }
             let is_many = separate_paths(tree) > FEW_FILES;
             // A hard link is the caller's own file, so it may stand only in a read-only mount.
-            let may_link = !task.has_writable_input() || (is_many && stager.add_mount(&path, &path));
+            let may_link = is_read_only || (is_many && stager.add_mount(&path, &path));
             stager.plan_tree(tree, path, is_many, may_link);
         }
         stager
