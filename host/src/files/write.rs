@@ -159,12 +159,15 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
 
 /// Removes whatever is at `path`, and follows no link.
 pub(crate) fn remove(path: &Path) -> Result<()> {
+    // Another command may remove a folder between the two looks at it.
+    let is_folder_or_gone = || path.symlink_metadata().ok().is_none_or(|metadata| metadata.is_dir());
     let result = match fs::remove_file(path) {
-        Err(_) if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) => fs::remove_dir_all(path)
-            .or_else(|_| {
+        Err(error) if error.kind() != io::ErrorKind::NotFound && is_folder_or_gone() => {
+            fs::remove_dir_all(path).or_else(|_| {
                 open_up(path);
                 fs::remove_dir_all(path)
-            }),
+            })
+        }
         result => result,
     };
     match result {
