@@ -156,10 +156,10 @@ impl Objects {
                 return Ok(());
             }
             files::copy_file(file, to, Access::Caller, cancel)?;
-            // Its hash was taken before the copy, and others can write to a file that is not stevo's own.
+            // Its hash was taken before the copy, and another command can replace a file in `--out`.
             let now = || file.path.metadata().map(|metadata| Stamp::of(&metadata));
             let is_own = file.disposable || file.stored_as.is_some();
-            if is_own || now().is_ok_and(|now| file.stamp.has_same_size_and_mtime(&now)) {
+            if is_own || now().is_ok_and(|now| (now.id(), now.size) == (file.stamp.id(), file.stamp.size)) {
                 return Ok(());
             }
             Err(Error::new(
